@@ -1,0 +1,186 @@
+"""A daemon that belongs to one Python process."""
+
+import contextlib
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import weakref
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from infeedd.errors import DaemonError
+
+_READY_POLL_S = 0.005
+_STOP_TIMEOUT_S = 30.0
+
+
+def _find_program() -> str:
+    name = os.environ.get("INFEEDD_BIN") or "infeedd"
+    program = shutil.which(name)
+    if program is None:
+        raise DaemonError(
+            f'cannot find the program "{name}": build it with make, then put it on the PATH or set '
+            "INFEEDD_BIN to its path"
+        )
+    return program
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else os.fspath(value)
+
+
+def _to_yaml(value: Any, indent: int | None = None) -> str:
+    # JSON is YAML, except for the surrogate pairs that ensure_ascii would write.
+    return json.dumps(value, ensure_ascii=False, indent=indent, default=_plain)
+
+
+def _accepts(path: Path) -> bool:
+    with socket.socket(socket.AF_UNIX) as probe, contextlib.suppress(OSError):
+        probe.connect(str(path))
+        return True
+    return False
+
+
+def _forward(lines: Iterable[str]) -> None:
+    for line in lines:
+        # A closed stderr must not stop the draining, or the daemon would block on its log.
+        with contextlib.suppress(OSError, ValueError):
+            print(line, end="", file=sys.stderr, flush=True)
+
+
+def _stop(process: subprocess.Popen[bytes], owner: int, leftovers: contextlib.ExitStack) -> None:
+    if os.getpid() != owner:
+        return  # A forked child is exiting, and the daemon is still its parent's.
+    with leftovers:
+        process.terminate()
+        try:
+            process.wait(_STOP_TIMEOUT_S)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()
+
+
+class _Log(threading.Thread):
+    """Passes the daemon's stderr on to ours, but keeps what comes during start-up for the error."""
+
+    def __init__(self, descriptor: int) -> None:
+        super().__init__(name="infeedd-log", daemon=True)
+        self._descriptor = descriptor
+        self._lock = threading.Lock()
+        self._passing = False
+        self.kept: list[str] = []
+        self.start()
+
+    def run(self) -> None:
+        with open(self._descriptor, errors="backslashreplace") as lines:
+            for line in lines:
+                with self._lock:
+                    if self._passing:
+                        _forward([line])
+                    else:
+                        self.kept.append(line)
+
+    def pass_on(self) -> None:
+        with self._lock:
+            self._passing = True
+            _forward(self.kept)
+
+
+class Daemon:
+    """Starts `infeedd serve` on a socket of its own, and returns once it is ready.
+
+    The daemon stops when this object is closed or collected, or when this process ends in any way.
+
+    Args:
+        config: A YAML file, or its content as a dict, whose relative paths start at the current folder.
+        threads, cpu, io: As the flags of those names.
+        listen: Addresses to serve besides the private one.
+        metrics: host:port for /metrics and /healthz.
+        overrides: Values by dotted key, as for --set.
+    """
+
+    def __init__(
+        self,
+        config: str | os.PathLike[str] | Mapping[str, Any],
+        *,
+        threads: int | None = None,
+        cpu: str | None = None,
+        io: str | None = None,
+        listen: str | Iterable[str] = (),
+        metrics: str = "off",
+        overrides: Mapping[str, Any] | None = None,
+    ) -> None:
+        command = [_find_program(), "serve", "--exit-with-stdin", "--log-level", "warning"]
+        for flag, value in {"--threads": threads, "--cpu": cpu, "--io": io, "--metrics": metrics}.items():
+            if value is not None:
+                command += [flag, str(value)]
+        for key, value in (overrides or {}).items():
+            command += ["--set", f"{key}={value if isinstance(value, str) else _to_yaml(value)}"]
+
+        with contextlib.ExitStack() as leftovers:
+            folder = Path(tempfile.mkdtemp(prefix="infeedd-"))
+            leftovers.callback(shutil.rmtree, folder, ignore_errors=True)
+            if isinstance(config, Mapping):
+                file = folder / "config.yaml"
+                file.write_text(_to_yaml(dict(config), indent=2), encoding="utf-8", errors="surrogateescape")
+                command += ["-c", str(file), "--base-dir", os.getcwd()]
+            else:
+                command += ["-c", os.fspath(config)]
+            self.address = f"unix:{folder}/s"
+            # The private socket comes last, so that the others are bound by the time it answers.
+            for address in [*([listen] if isinstance(listen, str) else listen), self.address]:
+                command += ["--listen", address]
+
+            log_reader, log_writer = os.pipe()
+            self._log = _Log(log_reader)
+            try:
+                # A session of its own keeps the terminal's Ctrl-C, which the caller may handle, from it.
+                self._process = subprocess.Popen(
+                    command, stdin=subprocess.PIPE, stderr=log_writer, start_new_session=True
+                )
+            except OSError as error:
+                raise DaemonError(f"cannot run {command[0]}: {error.strerror}") from None
+            finally:
+                os.close(log_writer)
+            leftovers.enter_context(self._process)
+            self._stop = weakref.finalize(self, _stop, self._process, os.getpid(), leftovers.pop_all())
+
+        self.pid = self._process.pid
+        try:
+            self._wait_until_ready(folder / "s")
+        except BaseException:
+            self.close()
+            raise
+
+    @property
+    def returncode(self) -> int | None:
+        """The daemon's exit status, or None while it runs."""
+        return self._process.poll()
+
+    def close(self) -> None:
+        """Stops the daemon and waits for it."""
+        self._stop()
+        self._log.join(_STOP_TIMEOUT_S)
+
+    def __enter__(self) -> "Daemon":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _wait_until_ready(self, socket_path: Path) -> None:
+        # No deadline: indexing a large dataset may take any time, and a failure ends the process.
+        while not _accepts(socket_path):
+            if self.returncode is not None:
+                self._log.join(_STOP_TIMEOUT_S)
+                message = "".join(self._log.kept).rstrip()
+                raise DaemonError(f"infeedd did not start (exit status {self.returncode}):\n{message}")
+            time.sleep(_READY_POLL_S)
+        self._log.pass_on()

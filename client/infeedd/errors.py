@@ -1,0 +1,77 @@
+"""Everything the package raises or warns with."""
+
+import grpc
+
+
+class Error(Exception):
+    """The base of every error in this package."""
+
+
+class NotFoundError(Error):
+    """The daemon has no such pipeline."""
+
+
+class InvalidArgumentError(Error, ValueError):
+    """An argument is malformed, or does not fit the pipeline."""
+
+
+class ResourceExhaustedError(Error):
+    """The daemon's memory limit leaves no room for the stream."""
+
+
+class DataLossError(Error):
+    """A sample's content is bad."""
+
+
+class AbortedError(Error):
+    """Storage failed, or a file changed under the daemon."""
+
+
+class UnavailableError(Error):
+    """The daemon is not there, or is stopping."""
+
+
+class ConnectError(UnavailableError):
+    """No daemon answered before the timeout."""
+
+
+class SharedMemoryError(Error):
+    """The daemon's shared memory cannot be had from this process."""
+
+
+class PipelineChangedError(Error):
+    """After a reconnect, the pipeline is not the one that the iterator started with."""
+
+
+class StateError(Error):
+    """A state is malformed, or belongs to another stream."""
+
+
+class FinishedError(Error):
+    """The iterator is closed, or a loop was started after its end."""
+
+
+class DaemonError(Error):
+    """A private daemon could not be started."""
+
+
+class StreamWarning(UserWarning):
+    """Something the daemon wants the user to know about a batch."""
+
+
+_BY_STATUS: dict[grpc.StatusCode, type[Error]] = {
+    grpc.StatusCode.NOT_FOUND: NotFoundError,
+    grpc.StatusCode.INVALID_ARGUMENT: InvalidArgumentError,
+    grpc.StatusCode.RESOURCE_EXHAUSTED: ResourceExhaustedError,
+    grpc.StatusCode.DATA_LOSS: DataLossError,
+    grpc.StatusCode.ABORTED: AbortedError,
+    grpc.StatusCode.UNAVAILABLE: UnavailableError,
+    # A stopping server cancels the calls that it has no time to finish.
+    grpc.StatusCode.CANCELLED: UnavailableError,
+}
+
+
+def from_rpc(failure: grpc.RpcError) -> Error:
+    code, details = failure.code(), failure.details()
+    kind = _BY_STATUS.get(code)
+    return kind(details) if kind else Error(f"{code.name}: {details}")

@@ -1,0 +1,284 @@
+"""The batches of one pipeline, in order, across restarts of the daemon."""
+
+import logging
+import operator
+import os
+import time
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Literal, SupportsIndex, TypeVar, get_args
+
+from infeedd import errors
+from infeedd.address import Address, default_address
+from infeedd.spec import Batch, BatchFormat
+from infeedd.state import check_belongs, make_state, position_of
+from infeedd.stream import Received, Stream, Transport
+from infeedd.v1 import infeed_pb2
+
+_log = logging.getLogger("infeedd")
+_T = TypeVar("_T")
+
+# Steps are asked for in runs, since each request costs more than the rest of a batch's handling.
+_STEPS_PER_REQUEST = 16
+_FIRST_RETRY_S = 0.02
+_LONGEST_RETRY_S = 1.0
+# How long the daemon may take to free the memory of a stream that was just closed.
+_HANDBACK_S = 2.0
+_FIXED_FOR_LIFE = ("dataset_fingerprint", "order", "seed", "batch_size", "epochs", "pipeline_hash")
+
+
+def _whole(name: str, value: Any, least: int, limit: int) -> int:
+    if not hasattr(value, "__index__") or not least <= value < limit:
+        raise errors.InvalidArgumentError(
+            f"{name} must be a whole number from {least} to {limit - 1}, not {value!r}"
+        )
+    return operator.index(value)
+
+
+def _select_blocks(request: infeed_pb2.Open, shard: Any) -> int | None:
+    """Fills in the request's blocks. Returns how many are stacked, or None for a single bare one."""
+    try:
+        wanted, count = shard
+    except (TypeError, ValueError):
+        raise errors.InvalidArgumentError(
+            f"shard must be (block, count) or (list of blocks, count), not {shard!r}"
+        ) from None
+    request.block_count = _whole("shard's count", count, 1, 2**32)
+    stacked = isinstance(wanted, Iterable)
+    request.blocks.extend(_whole("shard's block", b, 0, count) for b in (wanted if stacked else [wanted]))
+    if not request.blocks:
+        raise errors.InvalidArgumentError("shard's list of blocks is empty")
+    return len(request.blocks) if stacked else None
+
+
+class Iterator:
+    """Yields a pipeline's batches as dicts of NumPy arrays. Use it from one thread at a time.
+
+    Args:
+        pipeline: A name under `pipelines` in the daemon's configuration.
+        address: unix:PATH, a path with a slash, or host:port. Default: `default_address()`.
+        shard: (block, count) for one of `count` equal blocks of each global batch. A list of blocks
+            gives every array a leading axis.
+        batch_size, seed, epochs: Replace the pipeline's. The batch size is the global one.
+        start_step: The first step to yield.
+        state: A result of `get_state` to go on from, instead of `start_step`.
+        transport: "shm", "grpc", or "auto" for shared memory wherever it can be had.
+        timeout: Seconds to wait for a daemon that is not up or has gone away.
+    """
+
+    def __init__(
+        self,
+        pipeline: str,
+        address: str | os.PathLike[str] | None = None,
+        *,
+        shard: tuple[SupportsIndex | Iterable[SupportsIndex], int] = (0, 1),
+        batch_size: int | None = None,
+        seed: int | None = None,
+        epochs: int | Literal["forever"] | None = None,
+        start_step: int = 0,
+        state: Mapping[str, Any] | None = None,
+        transport: Transport = "auto",
+        timeout: float = 300.0,
+    ) -> None:
+        if transport not in get_args(Transport):
+            raise errors.InvalidArgumentError(
+                f"transport must be one of {get_args(Transport)}, not {transport!r}"
+            )
+        start_step = _whole("start_step", start_step, 0, 2**63)
+        if state is not None and start_step:
+            raise errors.InvalidArgumentError("give state or start_step, not both")
+        saved_position = 0 if state is None else position_of(state)
+
+        self._request = infeed_pb2.Open(pipeline=pipeline)
+        stacked_blocks = _select_blocks(self._request, shard)
+        if batch_size is not None:
+            self._request.batch_size = _whole("batch_size", batch_size, 1, 2**32)
+        if seed is not None:
+            self._request.seed = _whole("seed", seed, 0, 2**64)
+        if epochs is not None:
+            self._request.epochs = 0 if epochs == "forever" else _whole("epochs", epochs, 1, 2**64)
+
+        self._address = None if address is None else os.fspath(address)
+        self._wanted_transport = transport
+        self._timeout = timeout
+        self._handback_deadline = 0.0
+        self._closed = self._finished = False
+        self._stream: Stream | None = self._patiently(self._open)
+        self._opened = self._stream.opened
+        self._position = self._asked_until = 0
+        self._format = BatchFormat(self._opened, stacked_blocks)
+
+        self.element_spec = dict(self._format.specs)
+        self.num_samples: int = self._opened.sample_count
+        self.batch_size: int = self._opened.batch_size
+        self.steps_per_epoch: int = self._opened.steps_per_epoch
+        self.classes = [os.fsdecode(name) for name in self._opened.classes]
+        self.transport = self._stream.transport
+        self.copies = 0
+        """Batches that were copied out of shared memory because the caller still held earlier ones."""
+
+        try:
+            if state is not None:
+                check_belongs(state, self._opened)
+            self._position = saved_position + start_step * self.batch_size
+            self._request.first_position = self._position % self.batch_size
+            self._asked_until = self.step
+            if self._request.first_position:
+                # Where step 0 starts depends on the batch size, which only the first stream could tell.
+                self._drop_stream()
+            self._patiently(self._prefetch)
+        except BaseException:
+            self.close()
+            raise
+
+    @property
+    def step(self) -> int:
+        """The step that the next batch will be."""
+        return (self._position - self._request.first_position + self.batch_size - 1) // self.batch_size
+
+    def __iter__(self) -> "Iterator":
+        if self._finished:
+            raise errors.FinishedError("the iterator has finished; call reset() to go through it again")
+        return self
+
+    def __next__(self) -> Batch:
+        self._check_open()
+        received = self._patiently(self._receive)
+        if received is None:
+            self._finished = True
+            self._drop_stream()
+            raise StopIteration
+        self.copies += received.copied
+        return self._format.view(received.data)
+
+    def get_state(self, step: int | None = None) -> dict[str, Any]:
+        """A JSON-able checkpoint from which the next batch is `step`; by default, the one not yet taken."""
+        position = self._position if step is None else self._position_at(_whole("step", step, 0, 2**63))
+        return make_state(self._opened, position)
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        """Goes to a checkpoint. A refused one leaves the iterator where it was."""
+        position = position_of(state)
+        check_belongs(state, self._opened)
+        self._seek(position)
+
+    def reset(self) -> None:
+        """Goes back to the stream's very first batch."""
+        self._seek(0)
+
+    def close(self) -> None:
+        """Ends the stream. Batches that were taken stay valid, and `get_state` still works."""
+        self._closed = True
+        self._drop_stream()
+
+    def __enter__(self) -> "Iterator":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise errors.FinishedError("the iterator is closed")
+
+    def _position_at(self, step: int) -> int:
+        position: int = self._request.first_position + step * self.batch_size
+        # Padding is not counted, so that a run restored with more epochs skips nothing.
+        return min(position, self._opened.epochs * self.num_samples) if self._opened.epochs else position
+
+    def _seek(self, position: int) -> None:
+        self._check_open()
+        self._drop_stream()
+        self._position = position
+        self._request.first_position = position % self.batch_size
+        self._finished = False
+        self._patiently(self._prefetch)
+
+    def _address_text(self) -> str:
+        # Looked up at each try: which default applies depends on which daemon has come up.
+        return default_address() if self._address is None else self._address
+
+    def _open(self) -> Stream:
+        return Stream.open(Address.parse(self._address_text()), self._request, self._wanted_transport)
+
+    def _reopen(self) -> Stream:
+        stream = self._open()
+        changes = [
+            f"{name} was {before!r} and is {now!r}"
+            for name in _FIXED_FOR_LIFE
+            if (before := getattr(self._opened, name)) != (now := getattr(stream.opened, name))
+        ]
+        if changes:
+            stream.close()
+            raise errors.PipelineChangedError(
+                f'pipeline "{self._request.pipeline}" at {self._address_text()} has changed: '
+                f"{'; '.join(changes)}. To accept that, open a new Iterator with this one's state"
+            )
+        self._opened, self.transport, self._asked_until = stream.opened, stream.transport, self.step
+        return stream
+
+    def _drop_stream(self) -> None:
+        stream, self._stream = self._stream, None
+        if stream:
+            stream.close()
+            self._handback_deadline = time.monotonic() + _HANDBACK_S
+
+    def _prefetch(self) -> Stream:
+        """The stream, opened if need be, with enough steps asked for to fill the daemon's slots."""
+        self._check_open()
+        if self._stream is None:
+            self._stream = self._reopen()
+        # Beyond the slots too: the daemon reads ahead for steps that have none yet.
+        needed = self.step + 2 * self._opened.slot_count
+        if self._asked_until < needed:
+            until = needed + _STEPS_PER_REQUEST
+            if self._opened.epochs:
+                until = min(until, self._opened.step_count)
+            if self._asked_until < until:
+                self._stream.ask(range(self._asked_until, until))
+                self._asked_until = until
+        return self._stream
+
+    def _receive(self) -> Received | None:
+        """Takes the next step, or returns None at the end."""
+        if self._opened.epochs and self.step >= self._opened.step_count:
+            return None
+        try:
+            received = self._prefetch().receive()
+            if received.step != self.step:
+                raise errors.Error(f"the daemon sent step {received.step} instead of {self.step}")
+            for text in received.warnings:
+                warnings.warn(text, errors.StreamWarning, stacklevel=4)
+            self._position = self._position_at(received.step + 1)
+        except BaseException:
+            # Whatever was half received, a new stream starts at the batch that the caller did not get.
+            self._drop_stream()
+            raise
+        return received
+
+    def _patiently(self, attempt: Callable[[], _T]) -> _T:
+        """Repeats `attempt` while the daemon is away, until the timeout."""
+        deadline = None
+        pause = _FIRST_RETRY_S
+        while True:
+            try:
+                return attempt()
+            except errors.ResourceExhaustedError:
+                if time.monotonic() >= self._handback_deadline:
+                    raise
+            except errors.UnavailableError as error:
+                address, now = self._address_text(), time.monotonic()
+                first_failure = deadline is None
+                if deadline is None:
+                    deadline = now + self._timeout
+                if now >= deadline:
+                    raise errors.ConnectError(
+                        f"no infeedd answered at {address} within {self._timeout:g} s. Start one with "
+                        f"`infeedd serve -c FILE --listen {address}` or infeedd.Daemon(FILE), or set "
+                        f"INFEEDD_ADDRESS to where yours listens. The last try said: {error}"
+                    ) from None
+                if first_failure:
+                    _log.warning("waiting up to %g s for infeedd at %s (%s)", self._timeout, address, error)
+                pause = min(pause, deadline - now)
+            time.sleep(pause)
+            pause = min(2 * pause, _LONGEST_RETRY_S)

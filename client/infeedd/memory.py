@@ -1,0 +1,117 @@
+"""Memory that batches live in: the daemon's shared slots, or this process's own buffers."""
+
+import collections
+import gc
+import mmap
+import os
+import socket
+import time
+import weakref
+from collections.abc import Callable
+
+import numpy as np
+
+from infeedd.address import Address
+from infeedd.errors import SharedMemoryError
+from infeedd.spec import Bytes
+from infeedd.v1 import infeed_pb2
+
+_ALIGNMENT = 64
+_HANDOVER_TIMEOUT_S = 10.0
+_RELEASE_POLLS = 20
+_RELEASE_POLL_S = 0.001
+
+
+def _lend(memory: memoryview, give_back: Callable[[], None]) -> Bytes:
+    """An array over `memory` that calls `give_back` once it and every view of it are gone.
+
+    NumPy makes this array the base of all views derived from it, which is why the finalizer hangs here
+    and on nothing else. `give_back` may run inside the garbage collector, so it must take no lock.
+    """
+    data = np.frombuffer(memory, np.uint8)
+    weakref.finalize(data, give_back).atexit = False
+    return data
+
+
+class PrivateBuffers:
+    """Recycles buffers, since faulting in fresh pages costs more than filling them."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._spare: collections.deque[memoryview] = collections.deque(maxlen=2)
+
+    def take(self) -> Bytes:
+        spare = self._spare
+        memory = spare.pop() if spare else self._allocate()
+        return _lend(memory, lambda: spare.append(memory))
+
+    def _allocate(self) -> memoryview:
+        storage = np.empty(self._size + _ALIGNMENT, np.uint8)
+        start = -storage.ctypes.data % _ALIGNMENT
+        return storage.data[start : start + self._size]
+
+
+def _map_slots(address: Address, opened: infeed_pb2.Opened) -> mmap.mmap:
+    offer = opened.shared_memory
+    name = f"{address.socket_path}.shm" if address.socket_path else f"\0{offer.abstract_socket}"
+    try:
+        with socket.socket(socket.AF_UNIX) as handover:
+            handover.settimeout(_HANDOVER_TIMEOUT_S)
+            handover.connect(name)
+            handover.sendall(offer.token)
+            _, descriptors, _, _ = socket.recv_fds(handover, 1, 1)
+        if not descriptors:
+            raise ConnectionError("no descriptor was handed over")
+        try:
+            return mmap.mmap(descriptors[0], opened.slot_count * offer.slot_stride)
+        finally:
+            os.close(descriptors[0])
+    except OSError as error:
+        shown = name.replace("\0", "@")
+        raise SharedMemoryError(
+            f"cannot get shared memory from the daemon at {address.text} through {shown}: {error}; "
+            'from another host or container, use transport="grpc"'
+        ) from None
+
+
+class SharedSlots:
+    """A stream's slots. The mapping lasts until this object and the last array over it are gone."""
+
+    def __init__(self, address: Address, opened: infeed_pb2.Opened, release: Callable[[int], None]) -> None:
+        mapping = memoryview(_map_slots(address, opened))
+        stride = opened.shared_memory.slot_stride
+        self._slots = [mapping[i * stride :][: opened.batch_bytes] for i in range(opened.slot_count)]
+        self._release = release
+        self._lent: set[int] = set()
+        self._waiting_may_help = True
+
+    def can_lend(self) -> bool:
+        """Whether the daemon would still have a slot to work with if the caller kept one more."""
+        if not self._has_spare():
+            # JAX drops its references to host arrays in a garbage-collector callback.
+            gc.collect(0)
+        # A caller that keeps every batch pays for the wait once, not at each step.
+        for _ in range(_RELEASE_POLLS if self._waiting_may_help else 0):
+            if self._has_spare():
+                break
+            time.sleep(_RELEASE_POLL_S)
+            gc.collect(0)
+        self._waiting_may_help = self._has_spare()
+        return self._waiting_may_help
+
+    def lend(self, slot: int) -> Bytes:
+        lent, release = self._lent, self._release
+
+        def give_back() -> None:
+            lent.discard(slot)
+            release(slot)
+
+        lent.add(slot)
+        return _lend(self._slots[slot], give_back)
+
+    def copy_out(self, slot: int, destination: Bytes) -> None:
+        destination[:] = np.frombuffer(self._slots[slot], np.uint8)
+        self._release(slot)
+
+    def _has_spare(self) -> bool:
+        return len(self._lent) + 1 < len(self._slots)

@@ -1,0 +1,52 @@
+"""An iterator's checkpoint: a position, and what identifies the sequence that it points into."""
+
+import operator
+from collections.abc import Mapping
+from typing import Any
+
+from infeedd.errors import StateError
+from infeedd.v1 import infeed_pb2
+
+VERSION = 1
+
+
+def _identity(opened: infeed_pb2.Opened) -> dict[str, Any]:
+    return {"seed": opened.seed, "order": opened.order, "dataset_fingerprint": opened.dataset_fingerprint}
+
+
+def _entry(state: Mapping[str, Any], key: str) -> Any:
+    if key not in state:
+        raise StateError(f'the state has no "{key}"; it should come from get_state()')
+    return state[key]
+
+
+def _count(state: Mapping[str, Any], key: str) -> int:
+    value = _entry(state, key)
+    # Not isinstance(int): checkpoint libraries hand integers back as NumPy scalars.
+    if not hasattr(value, "__index__") or not 0 <= value < 2**63:
+        raise StateError(f'the state\'s "{key}" must be a whole number from 0, not {value!r}')
+    return operator.index(value)
+
+
+def make_state(opened: infeed_pb2.Opened, position: int) -> dict[str, Any]:
+    return {"version": VERSION, "position": position, **_identity(opened)}
+
+
+def position_of(state: Mapping[str, Any]) -> int:
+    """Checks what can be checked without a daemon, and returns the position."""
+    if not isinstance(state, Mapping):
+        raise StateError(f"a state is a dict from get_state(), not a {type(state).__name__}")
+    version = _count(state, "version")
+    if version != VERSION:
+        raise StateError(f"the state has format version {version}, and this client reads version {VERSION}")
+    return _count(state, "position")
+
+
+def check_belongs(state: Mapping[str, Any], opened: infeed_pb2.Opened) -> None:
+    differences = [
+        f"{key} is {state[key]!r} in the state and {value!r} here"
+        for key, value in _identity(opened).items()
+        if _entry(state, key) != value
+    ]
+    if differences:
+        raise StateError("the state belongs to another stream: " + "; ".join(differences))

@@ -1,0 +1,130 @@
+from google.protobuf.internal import containers as _containers
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class Batch(_message.Message):
+    __slots__ = ["data", "offset", "slot", "step", "warnings"]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    SLOT_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    data: bytes
+    offset: int
+    slot: int
+    step: int
+    warnings: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, step: _Optional[int] = ..., slot: _Optional[int] = ..., offset: _Optional[int] = ..., warnings: _Optional[_Iterable[str]] = ..., data: _Optional[bytes] = ...) -> None: ...
+
+class Field(_message.Message):
+    __slots__ = ["dtype", "layout", "name", "offset", "restore_permutation", "restore_shape", "shape"]
+    DTYPE_FIELD_NUMBER: _ClassVar[int]
+    LAYOUT_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    RESTORE_PERMUTATION_FIELD_NUMBER: _ClassVar[int]
+    RESTORE_SHAPE_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    dtype: str
+    layout: str
+    name: str
+    offset: int
+    restore_permutation: _containers.RepeatedScalarFieldContainer[int]
+    restore_shape: _containers.RepeatedScalarFieldContainer[int]
+    shape: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, name: _Optional[str] = ..., dtype: _Optional[str] = ..., shape: _Optional[_Iterable[int]] = ..., layout: _Optional[str] = ..., offset: _Optional[int] = ..., restore_shape: _Optional[_Iterable[int]] = ..., restore_permutation: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class Open(_message.Message):
+    __slots__ = ["batch_size", "block_count", "blocks", "epochs", "first_position", "pipeline", "seed", "shared_memory", "slot_count"]
+    BATCH_SIZE_FIELD_NUMBER: _ClassVar[int]
+    BLOCKS_FIELD_NUMBER: _ClassVar[int]
+    BLOCK_COUNT_FIELD_NUMBER: _ClassVar[int]
+    EPOCHS_FIELD_NUMBER: _ClassVar[int]
+    FIRST_POSITION_FIELD_NUMBER: _ClassVar[int]
+    PIPELINE_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    SHARED_MEMORY_FIELD_NUMBER: _ClassVar[int]
+    SLOT_COUNT_FIELD_NUMBER: _ClassVar[int]
+    batch_size: int
+    block_count: int
+    blocks: _containers.RepeatedScalarFieldContainer[int]
+    epochs: int
+    first_position: int
+    pipeline: str
+    seed: int
+    shared_memory: bool
+    slot_count: int
+    def __init__(self, pipeline: _Optional[str] = ..., block_count: _Optional[int] = ..., blocks: _Optional[_Iterable[int]] = ..., batch_size: _Optional[int] = ..., seed: _Optional[int] = ..., epochs: _Optional[int] = ..., first_position: _Optional[int] = ..., shared_memory: bool = ..., slot_count: _Optional[int] = ...) -> None: ...
+
+class Opened(_message.Message):
+    __slots__ = ["batch_bytes", "batch_size", "classes", "dataset_fingerprint", "epochs", "fields", "order", "pipeline_hash", "sample_count", "seed", "shared_memory", "slot_count", "step_count", "steps_per_epoch"]
+    BATCH_BYTES_FIELD_NUMBER: _ClassVar[int]
+    BATCH_SIZE_FIELD_NUMBER: _ClassVar[int]
+    CLASSES_FIELD_NUMBER: _ClassVar[int]
+    DATASET_FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
+    EPOCHS_FIELD_NUMBER: _ClassVar[int]
+    FIELDS_FIELD_NUMBER: _ClassVar[int]
+    ORDER_FIELD_NUMBER: _ClassVar[int]
+    PIPELINE_HASH_FIELD_NUMBER: _ClassVar[int]
+    SAMPLE_COUNT_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    SHARED_MEMORY_FIELD_NUMBER: _ClassVar[int]
+    SLOT_COUNT_FIELD_NUMBER: _ClassVar[int]
+    STEPS_PER_EPOCH_FIELD_NUMBER: _ClassVar[int]
+    STEP_COUNT_FIELD_NUMBER: _ClassVar[int]
+    batch_bytes: int
+    batch_size: int
+    classes: _containers.RepeatedScalarFieldContainer[bytes]
+    dataset_fingerprint: str
+    epochs: int
+    fields: _containers.RepeatedCompositeFieldContainer[Field]
+    order: str
+    pipeline_hash: str
+    sample_count: int
+    seed: int
+    shared_memory: SharedMemory
+    slot_count: int
+    step_count: int
+    steps_per_epoch: int
+    def __init__(self, fields: _Optional[_Iterable[_Union[Field, _Mapping]]] = ..., batch_bytes: _Optional[int] = ..., sample_count: _Optional[int] = ..., batch_size: _Optional[int] = ..., seed: _Optional[int] = ..., epochs: _Optional[int] = ..., step_count: _Optional[int] = ..., steps_per_epoch: _Optional[int] = ..., classes: _Optional[_Iterable[bytes]] = ..., order: _Optional[str] = ..., dataset_fingerprint: _Optional[str] = ..., pipeline_hash: _Optional[str] = ..., slot_count: _Optional[int] = ..., shared_memory: _Optional[_Union[SharedMemory, _Mapping]] = ...) -> None: ...
+
+class ReadRequest(_message.Message):
+    __slots__ = ["open", "start_step", "step_count"]
+    OPEN_FIELD_NUMBER: _ClassVar[int]
+    START_STEP_FIELD_NUMBER: _ClassVar[int]
+    STEP_COUNT_FIELD_NUMBER: _ClassVar[int]
+    open: Open
+    start_step: int
+    step_count: int
+    def __init__(self, open: _Optional[_Union[Open, _Mapping]] = ..., start_step: _Optional[int] = ..., step_count: _Optional[int] = ...) -> None: ...
+
+class Reply(_message.Message):
+    __slots__ = ["batch", "opened"]
+    BATCH_FIELD_NUMBER: _ClassVar[int]
+    OPENED_FIELD_NUMBER: _ClassVar[int]
+    batch: Batch
+    opened: Opened
+    def __init__(self, opened: _Optional[_Union[Opened, _Mapping]] = ..., batch: _Optional[_Union[Batch, _Mapping]] = ...) -> None: ...
+
+class SharedMemory(_message.Message):
+    __slots__ = ["abstract_socket", "slot_stride", "token"]
+    ABSTRACT_SOCKET_FIELD_NUMBER: _ClassVar[int]
+    SLOT_STRIDE_FIELD_NUMBER: _ClassVar[int]
+    TOKEN_FIELD_NUMBER: _ClassVar[int]
+    abstract_socket: str
+    slot_stride: int
+    token: bytes
+    def __init__(self, abstract_socket: _Optional[str] = ..., token: _Optional[bytes] = ..., slot_stride: _Optional[int] = ...) -> None: ...
+
+class StreamRequest(_message.Message):
+    __slots__ = ["open", "release_slots", "steps"]
+    OPEN_FIELD_NUMBER: _ClassVar[int]
+    RELEASE_SLOTS_FIELD_NUMBER: _ClassVar[int]
+    STEPS_FIELD_NUMBER: _ClassVar[int]
+    open: Open
+    release_slots: _containers.RepeatedScalarFieldContainer[int]
+    steps: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, open: _Optional[_Union[Open, _Mapping]] = ..., steps: _Optional[_Iterable[int]] = ..., release_slots: _Optional[_Iterable[int]] = ...) -> None: ...
