@@ -1,0 +1,39 @@
+"""The workloads on infeedd, received in Python."""
+
+import socket
+from pathlib import Path
+from typing import Any
+
+import infeedd
+from workloads import IMAGE_KEY, LABEL_KEY, MEAN, ROWS, SIDE, STD, Figures, Workload, measure
+
+
+def pipeline(workload: Workload, records: list[Path]) -> dict[str, Any]:
+    image: list[Any] = [
+        "decode_image",
+        {"random_resized_crop": {"size": [SIDE, SIDE], "antialias": workload.antialias}},
+        "random_flip",
+        {"normalize": {"mean": MEAN, "std": STD}},
+        {"cast": "bfloat16"},
+    ]
+    if workload.tpu_layout:
+        image += [{"space_to_depth": {"block_size": 2}}, {"transpose": "HWCN"}]
+    return {
+        "source": {"format": "tfrecord", "path": records},
+        "batch_size": ROWS,
+        "shuffle": True,
+        "epochs": "forever",
+        "fields": {"image": {"from": IMAGE_KEY, "transforms": image}, "label": {"from": LABEL_KEY}},
+    }
+
+
+def run(workload: Workload, records: list[Path], count: int) -> Figures:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        tcp = f"127.0.0.1:{probe.getsockname()[1]}"
+    with infeedd.Daemon({"pipelines": {"bench": pipeline(workload, records)}}, listen=tcp) as daemon:
+        if workload.over_grpc:
+            batches = infeedd.Iterator("bench", tcp, transport="grpc", timeout=0)
+        else:
+            batches = infeedd.Iterator("bench", daemon.address, transport="shm", timeout=0)
+        with batches:
+            return measure(batches, count, daemon.pid)
