@@ -1,0 +1,113 @@
+# `make` builds build/infeedd. The other targets are listed in docs/development.md.
+
+BUILD ?= build
+VENV ?= .venv
+CFLAGS ?= -O3 -g
+PYTHON := $(VENV)/bin/python
+
+LIBRARIES := libuv grpc libprotobuf-c liburing libjpeg libpng libisal libxxhash yaml-0.1 jansson libmicrohttpd
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(if $(WERROR),-Werror)
+SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
+# Fused multiply-add would make the bytes depend on the CPU.
+BASE_FLAGS = -std=gnu11 -D_GNU_SOURCE -I. -isystem $(BUILD) -pthread -ffp-contract=off -fno-math-errno \
+	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(LIBRARIES) 2>/dev/null))
+LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -pthread -Wl,--as-needed -o $@ $^ $(shell pkg-config --libs $(LIBRARIES)) -lm
+
+ISA_FOLDER := $(if $(findstring x86_64,$(shell $(CC) -dumpmachine 2>/dev/null || uname -m)),x86,arm)
+SOURCES := $(wildcard base/*.c transforms/*.c transforms/ops/*.c transforms/$(ISA_FOLDER)/*.c \
+	infeed/*.c infeed/*/*.c config/*.c)
+objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
+LIBRARY_OBJECTS := $(call objects,$(SOURCES))
+PROTOS := $(patsubst %.proto,$(BUILD)/%.pb-c.c,$(shell find proto -name '*.proto'))
+DAEMON_OBJECTS := $(call objects,$(wildcard daemon/*.c)) $(PROTOS:.c=.o)
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
+C_FILES := $(shell find base transforms infeed config daemon tests -name '*.[ch]')
+
+MAKEFLAGS += -j$(shell nproc) --no-builtin-rules
+export INFEEDD_BIN := $(abspath $(BUILD)/infeedd)
+
+.PHONY: all demo test test-unit test-e2e test-sanitized lint format bench clean
+.SECONDARY:
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/infeedd
+
+$(BUILD)/infeedd: $(DAEMON_OBJECTS) $(LIBRARY_OBJECTS)
+	$(LINK)
+
+$(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.o $(LIBRARY_OBJECTS)
+	$(LINK) -lcmocka
+
+$(BUILD)/tests/bench/%: $(BUILD)/tests/bench/%.o $(LIBRARY_OBJECTS)
+	$(LINK)
+
+$(BUILD)/%_avx2.o: ISA_FLAGS := -mavx2
+$(BUILD)/%_avx512.o: ISA_FLAGS := -mavx512f -mavx512bw -mavx512vl
+$(DAEMON_OBJECTS): | $(PROTOS)
+$(call objects,$(wildcard tests/unit/*.c)): | $(BUILD)/packages-test
+
+$(BUILD)/%.o: %.c | $(BUILD)/packages-build
+	@mkdir -p $(@D)
+	$(CC) $(BASE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS) $(ISA_FLAGS) -MD -MP -c -o $@ $<
+
+$(BUILD)/%.pb-c.o: $(BUILD)/%.pb-c.c
+	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS) -c -o $@ $<
+
+$(BUILD)/%.pb-c.c: %.proto | $(BUILD)/packages-build
+	protoc --c_out=$(BUILD) $<
+
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+
+# Set-up. Each group of system packages and of Python packages is installed when a target first needs it.
+
+$(BUILD)/packages-%: tools/packages.txt
+	@tools/install-packages $*
+	@mkdir -p $(@D) && touch $@
+
+$(VENV)/has-client: client/pyproject.toml | $(BUILD)/packages-python
+	python3 -m venv $(VENV)
+	$(PYTHON) -m pip install --quiet --editable client pillow
+	@touch $@
+
+$(VENV)/has-%: tests/requirements-%.txt $(VENV)/has-client
+	flock $(VENV) $(PYTHON) -m pip install --quiet --requirement $<
+	@touch $@
+
+demo: $(BUILD)/infeedd $(VENV)/has-client
+	@$(PYTHON) tools/demo.py $${DATA:+"$$DATA"}
+
+test: test-unit test-e2e
+
+test-unit: $(UNIT_TESTS)
+	@set -e; for test in $^; do $$test; done
+
+test-e2e: $(BUILD)/infeedd $(VENV)/has-test | test-unit
+	$(PYTHON) -m pytest $(PYTEST_ARGS)
+
+test-sanitized:
+	$(MAKE) BUILD=$(BUILD)-sanitized SANITIZE=address,undefined CFLAGS="-O1 -g" test
+
+bench: $(BUILD)/infeedd $(BUILD)/tests/bench/layout $(VENV)/has-test
+	$(PYTHON) tests/bench/run.py $${DATA:+--data "$$DATA"}
+	$(PYTHON) tests/bench/layout.py $(BUILD)/tests/bench/layout
+
+TIDY_CHECKS := $(patsubst %.c,$(BUILD)/%.tidy,$(SOURCES) $(wildcard daemon/*.c tests/*/*.c))
+
+$(BUILD)/%_avx2.tidy: ISA_FLAGS := -mavx2
+$(BUILD)/%_avx512.tidy: ISA_FLAGS := -mavx512f -mavx512bw -mavx512vl
+$(BUILD)/%.tidy: %.c $(BUILD)/%.o .clang-tidy | $(BUILD)/packages-lint
+	@clang-tidy --quiet $< -- $(BASE_FLAGS) $(ISA_FLAGS) 2>/dev/null
+	@touch $@
+
+lint: $(TIDY_CHECKS) $(VENV)/has-lint | $(BUILD)/packages-lint
+	@clang-format --dry-run --Werror $(C_FILES)
+	$(PYTHON) -m ruff check .
+	$(PYTHON) -m ruff format --check .
+	$(PYTHON) -m mypy --config-file client/pyproject.toml client/infeedd
+
+format: $(VENV)/has-lint | $(BUILD)/packages-lint
+	@clang-format -i $(C_FILES)
+	$(PYTHON) -m ruff format .
+
+clean:
+	rm -rf $(BUILD) $(BUILD)-*

@@ -1,0 +1,104 @@
+#include "base/text.h"
+
+#include <ctype.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+void text_append(Text *text, const char *format, ...) {
+    size_t used = strlen(text->chars), room = sizeof text->chars - used;
+    va_list arguments;
+    va_start(arguments, format);
+    if ((size_t)vsnprintf(text->chars + used, room, format, arguments) >= room)
+        memcpy(text->chars + sizeof text->chars - sizeof "...", "...", sizeof "...");
+    va_end(arguments);
+}
+
+void text_list(Text *text, const char *item) {
+    text_append(text, "%s%s", text->chars[0] ? ", " : "", item);
+}
+
+Text text_size(int64_t bytes) {
+    static const char *const units[] = {"bytes", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    double amount = (double)bytes;
+    size_t unit = 0;
+    for (; amount >= 1024; unit++)
+        amount /= 1024;
+    Text text = {0};
+    text_append(&text, "%s%.*f %s", bytes >= SIZE_SATURATED ? "over " : "", unit > 0, amount, units[unit]);
+    return text;
+}
+
+enum { LONGEST_COMPARED = 63 };
+
+// Edits needed, where swapping two neighbours is one edit and letter case is free.
+static int64_t edit_distance(const char *a, const char *b) {
+    int rows = (int)strnlen(a, LONGEST_COMPARED), columns = (int)strnlen(b, LONGEST_COMPARED);
+    int64_t cost[LONGEST_COMPARED + 1][LONGEST_COMPARED + 1] = {0};
+    for (int i = 0; i <= rows; i++) {
+        for (int j = 0; j <= columns; j++) {
+            if (i == 0 || j == 0) {
+                cost[i][j] = i + j;
+                continue;
+            }
+            bool differ = tolower((uint8_t)a[i - 1]) != tolower((uint8_t)b[j - 1]);
+            cost[i][j] = min64(min64(cost[i - 1][j], cost[i][j - 1]) + 1, cost[i - 1][j - 1] + differ);
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+                cost[i][j] = min64(cost[i][j], cost[i - 2][j - 2] + 1);
+        }
+    }
+    return cost[rows][columns];
+}
+
+Text text_suggest(const char *wrong, const char *const *names, size_t count) {
+    const char *nearest = NULL;
+    int64_t best = (int64_t)strlen(wrong) / 3 + 1;
+    Text all = {0}, text = {0};
+    for (size_t i = 0; i < count; i++) {
+        int64_t distance = edit_distance(wrong, names[i]);
+        if (distance < best) {
+            best = distance;
+            nearest = names[i];
+        }
+        text_list(&all, names[i]);
+    }
+    if (nearest)
+        text_append(&text, "did you mean \"%s\"?", nearest);
+    else if (count > 0)
+        text_append(&text, "the choices are %s", all.chars);
+    else
+        text_append(&text, "none is allowed here");
+    return text;
+}
+
+// The length of the printable UTF-8 character at `bytes`, or 0.
+static int printable_length(const uint8_t *bytes) {
+    static const uint32_t smallest[] = {0, 0, 0xA0, 0x800, 0x10000};
+    if (bytes[0] < 0x80)
+        return bytes[0] >= ' ' && bytes[0] != 0x7F;
+    int length = __builtin_clz(~((uint32_t)bytes[0] << 24));
+    if (length < 2 || length > 4)
+        return 0;
+    uint32_t code = bytes[0] & 0x7FU >> length;
+    for (int i = 1; i < length; i++) {
+        if ((bytes[i] & 0xC0) != 0x80)
+            return 0;
+        code = code << 6 | (bytes[i] & 0x3F);
+    }
+    return code >= smallest[length] && code <= 0x10FFFF && (code < 0xD800 || code > 0xDFFF) ? length : 0;
+}
+
+void text_escape(char *out, size_t size, const char *raw) {
+    size_t used = 0;
+    while (*raw && used + sizeof "\\xNN" <= size) {
+        int length = printable_length((const uint8_t *)raw);
+        used += length ? snprintf(out + used, size - used, "%.*s", length, raw)
+                       : snprintf(out + used, size - used, "\\x%02x", (uint8_t)*raw);
+        raw += length ? length : 1;
+    }
+    out[used] = '\0';
+}
+
+bool text_starts_with(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}

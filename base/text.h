@@ -1,0 +1,25 @@
+// Short pieces of text for messages. They are values, so `text_size(n).chars` can be a printf argument.
+#pragma once
+
+#include "base/common.h"
+
+typedef struct {
+    char chars[512];
+} Text;
+
+// Ends with "..." when there is no more room.
+void text_append(Text *text, const char *format, ...) PRINTF_LIKE(2);
+
+// Appends to a comma-separated list.
+void text_list(Text *text, const char *item);
+
+// "36.8 MiB"
+Text text_size(int64_t bytes);
+
+// Helps with a name that is not among `names`: `did you mean "x"?`, or else the whole list.
+Text text_suggest(const char *wrong, const char *const *names, size_t count);
+
+// Copies `raw` as valid UTF-8 on one line: control characters and stray bytes become \xNN.
+void text_escape(char *out, size_t size, const char *raw);
+
+bool text_starts_with(const char *text, const char *prefix);

@@ -1,0 +1,169 @@
+#include "config/config.h"
+
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/host.h"
+#include "base/log.h"
+#include "config/yaml.h"
+
+#define DEFAULT_METRICS "127.0.0.1:7471"
+
+const Arg config_args[] = {
+    ARG(Config, listen, ARG_VALUE, "unix:PATH or HOST:PORT, or a list of them", .optional = true),
+    ARG(Config, metrics, ARG_VALUE, "HOST:PORT for HTTP, or off (default " DEFAULT_METRICS ")", .optional = true),
+    ARG(Config, threads, ARG_INT, "workers; auto follows CPU affinity and the cgroup's quota", .fallback = "auto", .zero_word = "auto", .min = 1, .max = 4096),
+    ARG(Config, memory_limit, ARG_SIZE, "auto is a quarter of RAM or of the cgroup's limit", .fallback = "auto", .zero_word = "auto", .min = MIB, .max = 1e15),
+    ARG(Config, cpu, ARG_CHOICE, "the kernels' instruction set", .fallback = "auto", .choices = cpu_level_names),
+    ARG(Config, io, ARG_CHOICE, "how files are read", .fallback = "auto", .choices = io_method_names),
+    ARG(Config, log_level, ARG_CHOICE, "the least that is logged", .fallback = "info", .choices = log_level_names),
+    {"pipelines", ARG_VALUE, offsetof(Config, pipelines_given), .help = "a mapping from each pipeline's name to its description"},
+    {0},
+};
+
+// Copies what it passes through, since an alias may share it with another place.
+static Value *with_setting(Value *old, char *key, Value *value, const Override *override, Problems *problems) {
+    Arena *arena = problems->arena;
+    if (!key) {
+        if (!override->adds_to_list)
+            return value;
+        Value *list = old && old->kind == VALUE_LIST && old->place.line == 0 ? old : value_new(arena, VALUE_LIST, value->place);
+        value_append(arena, list, NULL, value);
+        return list;
+    }
+    const char *name = strsep(&key, ".");
+    Value *copy = value_new(arena, old && old->kind == VALUE_LIST ? VALUE_LIST : VALUE_MAP, old ? old->place : value->place);
+    for (size_t i = 0; old && i < old->count; i++)
+        value_append(arena, copy, old->items[i].key, old->items[i].value);
+    ValueItem *item = value_find(copy, name);
+    if (copy->kind == VALUE_LIST) {
+        char *end;
+        size_t index = strtoul(name, &end, 10);
+        if (end == name || *end || index >= copy->count) {
+            problems_add(problems, value->place, "\"%s\" is not a place in a list of %zu items; they count from 0", name, copy->count);
+            return old;
+        }
+        item = &copy->items[index];
+    }
+    if (item)
+        item->value = with_setting(item->value, key, value, override, problems);
+    else
+        value_append(arena, copy, value_scalar(arena, name, value->place), with_setting(NULL, key, value, override, problems));
+    return copy;
+}
+
+static Value *read_tree(const ConfigSource *source, Problems *problems) {
+    Arena *arena = problems->arena;
+    const char *folder = source->base_folder ? source->base_folder : dirname(arena_printf(arena, "%s", source->file));
+    Value *root = yaml_read_file((Place){source->file, strcmp(folder, ".") ? folder : NULL, 1, 1}, problems);
+    for (size_t i = 0; root && i < source->override_count; i++) {
+        const Override *override = &source->overrides[i];
+        Place place = {.file = override->flag};
+        Value *value = override->is_yaml ? yaml_read((Bytes){(const uint8_t *) override->value, strlen(override->value)}, place, problems)
+                                         : value_scalar(arena, override->value, place);
+        if (value)
+            root = with_setting(root, arena_printf(arena, "%s", override->key), value, override, problems);
+    }
+    return root;
+}
+
+// Keys that start with "x-" or "." only hold anchors, as in Compose and GitLab files.
+static Value *without_anchor_holders(Value *root, Arena *arena) {
+    if (root->kind != VALUE_MAP)
+        return root;
+    Value *kept = value_new(arena, VALUE_MAP, root->place);
+    for (const ValueItem *item = root->items; item < root->items + root->count; item++)
+        if (!text_starts_with(item->key->text, "x-") && item->key->text[0] != '.')
+            value_append(arena, kept, item->key, item->value);
+    return kept;
+}
+
+static void parse_addresses(Config *config) {
+    Arena *arena = &config->arena;
+    Problems *problems = &config->problems;
+    const Value *listen = config->listen, *metrics = config->metrics;
+    if (value_length(listen) == 0)
+        listen = value_scalar(arena, address_default(arena), (Place){.file = "INFEEDD_ADDRESS"});
+    for (size_t i = 0; i < value_length(listen); i++) {
+        Address *address = ARENA_PUSH(arena, config->addresses, config->address_count);
+        if (address_parse(address, value_at(listen, i), problems) && !address_is_local(address))
+            problems_add(problems, address->place, "%s is not a Unix socket or a loopback address", address->text);
+    }
+    if (!metrics)
+        metrics = value_scalar(arena, DEFAULT_METRICS, (Place){.file = "metrics"});
+    if (strcasecmp(metrics->text, "off") == 0 || strcasecmp(metrics->text, "false") == 0)
+        return;
+    if (address_parse(&config->metrics_address, metrics, problems) && config->metrics_address.path)
+        problems_add(problems, metrics->place, "metrics must be HOST:PORT or off");
+}
+
+static bool fail_unknown_pipeline(const Value *pipelines, const char *name, Error *error) {
+    Text names = {0};
+    for (size_t i = 0; i < pipelines->count; i++)
+        text_list(&names, pipelines->items[i].key->text);
+    return FAIL(error, ERROR_INVALID, "there is no pipeline \"%.200s\"; the pipelines are: %s", name, names.chars[0] ? names.chars : "none");
+}
+
+static void load_pipelines(Config *config, const char *only) {
+    const Value *given = config->pipelines_given;
+    Error error;
+    if (given->kind != VALUE_MAP) {
+        problems_add(&config->problems, given->place, "pipelines must map names to descriptions, not be %s", value_describe(&config->arena, given));
+        return;
+    }
+    if (only && !value_find(given, only) && !fail_unknown_pipeline(given, only, &error))
+        problems_add(&config->problems, given->place, "%s", error.message);
+    config->pipelines = arena_alloc(&config->arena, given->count, sizeof(Pipeline));
+    for (size_t i = 0; i < given->count; i++) {
+        if (only && !value_is(given->items[i].key, only))
+            continue;
+        Pipeline *pipeline = &config->pipelines[config->pipeline_count++];
+        pipeline_load(pipeline, &given->items[i], config->memory_limit, &config->problems);
+        pipeline->owner = &config->shared;
+    }
+}
+
+static void destroy(Shared *shared) {
+    Config *config = CONTAINER_OF(shared, Config, shared);
+    for (size_t i = 0; i < config->pipeline_count; i++)
+        pipeline_close(&config->pipelines[i]);
+    Arena arena = config->arena;
+    arena_destroy(&arena);
+}
+
+Config *config_load(const ConfigSource *source) {
+    Arena arena = {0};
+    Config *config = ARENA_NEW(&arena, Config);
+    *config = (Config){.shared = {1, destroy}, .arena = arena, .problems.arena = &config->arena};
+    Value *root = read_tree(source, &config->problems);
+    if (root) {
+        args_parse(config_args, without_anchor_holders(root, &config->arena), "the configuration", config, &config->problems);
+        if (config->problems.count == 0)
+            log_set_level(config->log_level);
+        config->threads = config->threads ? config->threads : host_cpu_count();
+        config->memory_limit = config->memory_limit ? config->memory_limit : host_memory() / 4;
+        parse_addresses(config);
+        if (config->pipelines_given)
+            load_pipelines(config, source->only_pipeline);
+    }
+    problems_tidy(&config->problems);
+    return config;
+}
+
+void config_release(Config *config) {
+    shared_release(&config->shared);
+}
+
+const Pipeline *config_find(const Config *config, const char *name, Error *error) {
+    for (size_t i = 0; i < config->pipeline_count; i++)
+        if (strcmp(config->pipelines[i].name, name) == 0)
+            return &config->pipelines[i];
+    fail_unknown_pipeline(config->pipelines_given, name, error);
+    return NULL;
+}
+
+PoolOptions config_pool_options(const Config *config) {
+    return (PoolOptions){(int)config->threads, config->io, config->memory_limit};
+}

@@ -1,0 +1,79 @@
+// `infeedd check`: what each pipeline gives, how, and at what cost in memory.
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "daemon/command.h"
+
+static void print_step(const char *name, DType dtype, const Shape *shape) {
+    printf("    %-22s %s\n", name, shape_describe(dtype, shape).chars);
+}
+
+// The plan has already been made, so no step can fail.
+static void print_field(const Field *field, const Plan *plan, const Pass *pass, int64_t memory_limit) {
+    const Chain *chain = &field->chain;
+    SampleSpec spec = field->feature;
+    Error error;
+    View view;
+    printf("  field %s, from %s\n", command_plain(field->name).chars, command_plain(field->from).chars);
+    print_step("(feature)", spec.dtype, &spec.shape);
+    for (int i = 0; i < chain->sample_count && chain_infer(&chain->items[i], &spec, &error); i++)
+        print_step(chain->items[i].op->name, spec.dtype, &spec.shape);
+    field_view(field, 0, plan->block_rows, memory_limit, &view, &error);
+    print_step("(block)", view.dtype, &view.shape);
+    for (int i = chain->sample_count; i < chain->count && chain_plan(&chain->items[i], &view, &error); i++)
+        print_step(chain->items[i].op->name, view.dtype, &view.shape);
+    view_destroy(&view);
+    printf("    %s\n", pass_describe(pass).chars);
+}
+
+static void print_plan(const Config *config, const Plan *plan) {
+    const Pipeline *pipeline = plan->pipeline;
+    printf("pipeline %s: %" PRIu64 " samples in %zu files, %" PRIu64 " steps of %" PRId64 " rows an epoch, %s\n", command_plain(pipeline->name).chars,
+           pipeline->dataset->sample_count, pipeline->dataset->files.count, plan_steps_per_epoch(plan), plan->batch_size, order_name(&plan->order));
+    for (int i = 0; i < pipeline->field_count; i++)
+        print_field(&pipeline->fields[i], plan, &plan->fields[i].pass, config->memory_limit);
+    Footprint usual = stream_footprint(plan, (int)config->threads, 0), least = stream_footprint(plan, (int)config->threads, STREAM_FEWEST_CHOSEN_SLOTS);
+    printf("  memory for a stream of %" PRId64 " rows: %s with %d batches of %s, at least %s; memory_limit is %s\n", plan->rows,
+           text_size(usual.total).chars, usual.slot_count, text_size(plan->batch_bytes).chars, text_size(least.total).chars, text_size(config->memory_limit).chars);
+    PoolOptions options = config_pool_options(config);
+    if (least.total > config->memory_limit - pool_headroom(&options))
+        log_warning("pipeline %s: a stream of %" PRId64 " rows does not fit memory_limit; if hosts share the batch, check one's part with --shards", pipeline->name, plan->rows);
+}
+
+// Names the first record whose framing the index found damaged.
+static bool check_framing(const Pipeline *pipeline, int64_t memory_limit, Error *error) {
+    const Dataset *dataset = pipeline->dataset;
+    if (dataset->damaged_count == 0 || pipeline->on_error != ON_ERROR_FAIL)
+        return true;
+    const FileIndex *index = dataset->indexes;
+    while (index->damaged_count == 0)
+        index++;
+    Budget budget = {.limit = memory_limit};
+    Scratch scratch = {.budget = &budget};
+    Record record;
+    bool ok = dataset_read(dataset, index->first_id + index->first_damaged, &record, &scratch, error) || record_blame(&record, error);
+    scratch_destroy(&scratch);
+    return ok;
+}
+
+int command_check(const Invocation *invocation) {
+    Config *config = command_load(&invocation->source);
+    if (!config)
+        return EXIT_USAGE;
+    int status = EXIT_SUCCESS;
+    for (const Pipeline *pipeline = config->pipelines; pipeline < config->pipelines + config->pipeline_count; pipeline++) {
+        PlanRequest request = command_request(invocation, pipeline);
+        Plan plan;
+        Error error;
+        bool ok = plan_create(&plan, pipeline, &request, config->memory_limit, &error);
+        if (ok)
+            print_plan(config, &plan);
+        plan_destroy(&plan);
+        if (!ok || !check_framing(pipeline, config->memory_limit, &error)) {
+            error_format_place(&error, "pipeline %s", pipeline->name);
+            status = command_fail(&error);
+        }
+    }
+    config_release(config);
+    return status;
+}

@@ -1,0 +1,37 @@
+#include "daemon/command.h"
+
+#include <stdlib.h>
+
+#include "base/log.h"
+
+Config *command_load(const ConfigSource *source) {
+    Config *config = config_load(source);
+    if (!kernels_select(config->cpu))
+        problems_add(&config->problems, (Place){.file = "cpu"}, "this CPU does not have %s", cpu_level_names[config->cpu]);
+    for (size_t i = 0; i < config->problems.count; i++)
+        fprintf(stderr, "%s\n", config->problems.items[i].text);
+    if (config->problems.count == 0)
+        return config;
+    config_release(config);
+    return NULL;
+}
+
+int command_fail(const Error *error) {
+    log_error("%s", error->message);
+    return error->kind == ERROR_INVALID ? EXIT_USAGE : EXIT_FAILURE;
+}
+
+PlanRequest command_request(const Invocation *invocation, const Pipeline *pipeline) {
+    static const uint32_t first = 0;
+    PlanRequest request = plan_default_request(pipeline);
+    request.block_count = max64(invocation->shards, 1);
+    request.blocks = &first;
+    request.wanted_count = 1;
+    return request;
+}
+
+Text command_plain(const char *name) {
+    Text text;
+    text_escape(text.chars, sizeof text.chars, name);
+    return text;
+}

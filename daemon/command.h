@@ -1,0 +1,32 @@
+// The subcommands, and what they share.
+#pragma once
+
+#include "config/config.h"
+
+enum { EXIT_USAGE = 2 };
+
+typedef struct {
+    Arena arena;
+    ConfigSource source;
+    const char *operand;
+    bool json, exit_with_stdin;
+    double seconds;
+    int64_t shards;
+} Invocation;
+
+// Each returns the exit status.
+int command_serve(const Invocation *invocation);
+int command_check(const Invocation *invocation);
+int command_bench(const Invocation *invocation);
+
+// Loads the configuration and selects the kernels. Prints the problems and returns NULL if there are any.
+Config *command_load(const ConfigSource *source);
+
+// Logs the error and returns the exit status for it.
+int command_fail(const Error *error);
+
+// The first of the invocation's shards.
+PlanRequest command_request(const Invocation *invocation, const Pipeline *pipeline);
+
+// A name from the user's files, safe to print on a terminal.
+Text command_plain(const char *name);

@@ -1,0 +1,115 @@
+#include "daemon/messages.h"
+
+#include <string.h>
+
+PlanRequest messages_read_open(const Infeedd__V1__Open *open, const Pipeline *pipeline) {
+    PlanRequest request = plan_default_request(pipeline);
+    if (open->batch_size)
+        request.batch_size = open->batch_size;
+    if (open->seed_override_case)
+        request.seed = open->seed;
+    if (open->epochs_override_case)
+        request.epochs = open->epochs;
+    if (open->block_count)
+        request.block_count = open->block_count;
+    request.first_position = open->first_position;
+    request.blocks = open->n_blocks ? open->blocks : NULL;
+    request.wanted_count = (int64_t)open->n_blocks;
+    return request;
+}
+
+static Infeedd__V1__Field *describe_output(const Output *output, Arena *arena) {
+    Infeedd__V1__Field *field = ARENA_NEW(arena, Infeedd__V1__Field);
+    infeedd__v1__field__init(field);
+    field->name = (char *)output->name;
+    field->dtype = (char *)dtype_name(output->dtype);
+    field->n_shape = output->shape.rank;
+    field->shape = (uint64_t *)output->shape.sizes;
+    field->layout = arena_strndup(arena, output->shape.names, output->shape.rank);
+    field->offset = output->offset;
+    field->n_restore_shape = field->n_restore_permutation = output->restore_shape.rank;
+    field->restore_shape = (uint64_t *)output->restore_shape.sizes;
+    field->restore_permutation = (uint32_t *)output->restore_permutation;
+    return field;
+}
+
+void messages_send_opened(Session *session) {
+    const Plan *plan = stream_plan(session->stream);
+    const Dataset *dataset = plan->pipeline->dataset;
+    Arena arena = {0};
+    Infeedd__V1__Opened opened = INFEEDD__V1__OPENED__INIT;
+    for (int i = 0; i < plan->output_count; i++)
+        *ARENA_PUSH(&arena, opened.fields, opened.n_fields) = describe_output(&plan->outputs[i], &arena);
+    for (size_t i = 0; i < dataset->classes.count; i++)
+        *ARENA_PUSH(&arena, opened.classes, opened.n_classes) = (ProtobufCBinaryData){strlen(dataset->classes.at[i]), (uint8_t *)dataset->classes.at[i]};
+    opened.batch_bytes = plan->batch_bytes;
+    opened.sample_count = dataset->sample_count;
+    opened.batch_size = plan->batch_size;
+    opened.seed = plan->order.seed;
+    opened.epochs = plan->epochs;
+    opened.step_count = plan->epochs ? plan->step_count : 0;
+    opened.steps_per_epoch = plan_steps_per_epoch(plan);
+    opened.order = (char *)order_name(&plan->order);
+    opened.dataset_fingerprint = arena_printf(&arena, "%016" PRIx64, dataset->fingerprint);
+    opened.pipeline_hash = arena_printf(&arena, "%016" PRIx64, plan->pipeline->hash);
+    opened.slot_count = stream_memory(session->stream)->slot_count;
+
+    Infeedd__V1__SharedMemory memory = INFEEDD__V1__SHARED_MEMORY__INIT;
+    memory.abstract_socket = session->service->handoff.abstract_name;
+    memory.token = (ProtobufCBinaryData){TOKEN_BYTES, session->offer.token};
+    memory.slot_stride = stream_memory(session->stream)->slot_stride;
+    opened.shared_memory = session->shared_memory ? &memory : NULL;
+
+    Infeedd__V1__Reply reply = INFEEDD__V1__REPLY__INIT;
+    reply.kind_case = INFEEDD__V1__REPLY__KIND_OPENED;
+    reply.opened = &opened;
+    call_send(session->call, &reply.base);
+    arena_destroy(&arena);
+}
+
+// Writes the tag and length of a field of bytes. Returns how many bytes that took.
+static size_t put_header(uint8_t *out, int number, uint64_t length) {
+    enum { LENGTH_DELIMITED = 2 };
+    size_t used = 0;
+    out[used++] = number << 3 | LENGTH_DELIMITED;
+    for (; length >= 0x80; length >>= 7)
+        out[used++] = length | 0x80;
+    out[used++] = length;
+    return used;
+}
+
+void messages_send_batch(Call *call, const Batch *batch, int64_t offset, int64_t size, Shared *lender) {
+    enum { REPLY_BATCH = 2, BATCH_DATA = 5, HEADER_ROOM = 16, OTHER_FIELDS_ROOM = 128 };
+    char texts[BATCH_MAX_WARNINGS][sizeof batch->warnings[0].message], *warnings[BATCH_MAX_WARNINGS];
+    Infeedd__V1__Batch message = INFEEDD__V1__BATCH__INIT;
+    message.step = batch->step;
+    message.slot = lender ? 0 : batch->slot;
+    message.offset = offset;
+    message.warnings = warnings;
+    for (int i = 0; offset == 0 && i < batch->warning_count; i++)
+        text_escape(warnings[message.n_warnings++] = texts[i], sizeof texts[i], batch->warnings[i].message);
+    if (!lender) {
+        Infeedd__V1__Reply reply = INFEEDD__V1__REPLY__INIT;
+        reply.kind_case = INFEEDD__V1__REPLY__KIND_BATCH;
+        reply.batch = &message;
+        call_send(call, &reply.base);
+        return;
+    }
+    // protobuf-c would copy the data, so it goes last, behind headers written here.
+    uint8_t head[sizeof texts + OTHER_FIELDS_ROOM], data_header[HEADER_ROOM];
+    size_t data_header_size = put_header(data_header, BATCH_DATA, size);
+    size_t used = put_header(head, REPLY_BATCH, infeedd__v1__batch__get_packed_size(&message) + data_header_size + size);
+    used += infeedd__v1__batch__pack(&message, head + used);
+    memcpy(head + used, data_header, data_header_size);
+    call_send_lent(call, (Bytes){head, used + data_header_size}, (Bytes){batch->data + offset, size}, lender);
+}
+
+grpc_status_code messages_status(const Error *error) {
+    static const grpc_status_code statuses[] = {
+        [ERROR_INVALID] = GRPC_STATUS_INVALID_ARGUMENT,
+        [ERROR_BAD_SAMPLE] = GRPC_STATUS_DATA_LOSS,
+        [ERROR_IO] = GRPC_STATUS_ABORTED,
+        [ERROR_MEMORY] = GRPC_STATUS_RESOURCE_EXHAUSTED,
+    };
+    return statuses[error->kind];
+}

@@ -1,0 +1,15 @@
+// Between the wire's messages and the engine's types.
+#pragma once
+
+#include "daemon/service.h"
+#include "proto/infeedd/v1/infeed.pb-c.h"
+
+// Points into `open`.
+PlanRequest messages_read_open(const Infeedd__V1__Open *open, const Pipeline *pipeline);
+
+void messages_send_opened(Session *session);
+
+// Without `lender`, only announces the batch's slot.
+void messages_send_batch(Call *call, const Batch *batch, int64_t offset, int64_t size, Shared *lender);
+
+grpc_status_code messages_status(const Error *error);

@@ -1,0 +1,14 @@
+// Claims addresses, with messages that say why one cannot be had.
+#pragma once
+
+#include "base/error.h"
+#include "config/address.h"
+
+// These return a listening, non-blocking descriptor, or -1.
+int sockets_listen_tcp(const Address *address, Error *error);
+// A name that starts with @ is in the abstract namespace. A stale socket file is replaced.
+int sockets_listen_unix(const char *name, Error *error);
+
+// gRPC unlinks a live socket, so take this lock first. Returns its descriptor, or -1.
+int sockets_lock_path(const char *path, Error *error);
+void sockets_unlock_path(const char *path, int lock);

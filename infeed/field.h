@@ -1,0 +1,44 @@
+// One tensor of a batch: the feature that it comes from, and its transforms.
+#pragma once
+
+#include "infeed/dataset.h"
+#include "transforms/chain.h"
+
+typedef struct {
+    const char *name;
+    Place place;
+
+    const char *from;
+    const Value *transforms;
+    Ints shape;
+    const char *layout;
+    double fill;
+
+    Chain chain;
+    SampleSpec feature; // as the sample transforms get it
+    SampleSpec sample;  // as they leave it
+} Field;
+
+extern const Arg field_args[];
+
+bool field_parse(Field *field, const ValueItem *item, Problems *problems);
+
+// A sample that shows the features' types. Without one, a field is checked as far as it can be.
+typedef struct {
+    const Dataset *dataset;
+    const Record *record;
+    Scratch *scratch;
+} Probe;
+
+// Works out the types and shapes, and checks the tensor transforms on a block of `rows`.
+bool field_bind(Field *field, const Probe *probe, int64_t rows, int64_t memory_limit, Problems *problems);
+
+// Runs the sample transforms. The result has the shape of `field->sample` and may still have work pending.
+bool field_load(const Field *field, const Dataset *dataset, const Record *record, Sample *sample, SampleContext *context, Error *error);
+
+int64_t field_sample_bytes(const Field *field);
+
+// Plans the tensor transforms before number `end`. The caller destroys the view, also after a failure.
+bool field_view(const Field *field, int end, int64_t rows, int64_t memory_limit, View *view, Error *error);
+
+uint64_t field_hash(const Field *field, uint64_t hash);

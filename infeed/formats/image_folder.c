@@ -1,0 +1,178 @@
+// One image to a file, and one class to a folder.
+#include <dirent.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/log.h"
+#include "infeed/dataset.h"
+
+typedef struct {
+    const Value *path;
+    const char *classes;
+} Params;
+
+static const Arg args[] = {
+    ARG(Params, path, ARG_VALUE, "a folder of class folders, or of images"),
+    ARG(Params, classes, ARG_PATH, "a text file with a class folder's name on each line, in label order", .optional = true),
+    {0},
+};
+
+typedef struct {
+    const char *name;
+    int32_t label;
+} Class;
+
+typedef struct {
+    size_t root_length; // with its slash
+    Class *folders;     // sorted by name; none for a flat folder
+    size_t folder_count;
+} State;
+
+static bool has_image_extension(const char *path) {
+    static const char *const extensions[] = {".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp"};
+    const char *dot = strrchr(path, '.');
+    for (size_t i = 0; dot && i < COUNT_OF(extensions); i++)
+        if (strcasecmp(dot, extensions[i]) == 0)
+            return true;
+    return false;
+}
+
+static int compare_classes(const void *a, const void *b) {
+    return strcmp(((const Class *)a)->name, ((const Class *)b)->name);
+}
+
+// Compares only the first part of a path with a class's name.
+static int compare_path_with_class(const void *path, const void *class) {
+    const char *name = ((const Class *)class)->name;
+    size_t length = strcspn(path, "/");
+    int order = strncmp(path, name, length);
+    return order ? order : -(name[length] != '\0');
+}
+
+// Folders without images count too, so that a split which lacks a class keeps the others' labels.
+static bool list_folders(Dataset *dataset, const char *root, Error *error) {
+    State *state = dataset->state;
+    DIR *folder = opendir(root);
+    if (!folder)
+        return FAIL(error, ERROR_IO, "cannot list %s: %m", root);
+    struct stat status;
+    for (struct dirent *entry; (entry = readdir(folder));)
+        if (!files_is_hidden(entry->d_name) && fstatat(dirfd(folder), entry->d_name, &status, 0) == 0 && S_ISDIR(status.st_mode))
+            *ARENA_PUSH(dataset->arena, state->folders, state->folder_count) = (Class){arena_printf(dataset->arena, "%s", entry->d_name), -1};
+    closedir(folder);
+    if (state->folder_count > 0)
+        qsort(state->folders, state->folder_count, sizeof(Class), compare_classes);
+    return true;
+}
+
+// A line names its folder in full, or by its first word, as in "n01440764 tench".
+static Class *folder_of_line(const State *state, Arena *arena, const char *line) {
+    Class *found = bsearch(&(Class){.name = line}, state->folders, state->folder_count, sizeof(Class), compare_classes);
+    Class word = {.name = arena_strndup(arena, line, strcspn(line, " \t,"))};
+    return found ? found : bsearch(&word, state->folders, state->folder_count, sizeof(Class), compare_classes);
+}
+
+static bool label_from_file(Dataset *dataset, const char *path, Error *error) {
+    State *state = dataset->state;
+    if (state->folder_count == 0)
+        return FAIL(error, ERROR_INVALID, "classes is given, but the images are not in class folders");
+    if (!files_read_lines(path, dataset->arena, &dataset->classes, error))
+        return false;
+    for (size_t line = 0; line < dataset->classes.count; line++) {
+        Class *folder = folder_of_line(state, dataset->arena, dataset->classes.at[line]);
+        if (!dataset->classes.at[line][0])
+            return FAIL(error, ERROR_INVALID, "%s:%zu is blank, which would shift the labels after it", path, line + 1);
+        if (folder && folder->label >= 0)
+            return FAIL(error, ERROR_INVALID, "%s:%zu names \"%s\" again", path, line + 1, folder->name);
+        if (folder)
+            folder->label = (int32_t)line;
+    }
+    for (size_t i = 0; i < state->folder_count; i++)
+        if (state->folders[i].label < 0)
+            return FAIL(error, ERROR_INVALID, "the class folder \"%s\" has no line in %s", state->folders[i].name, path);
+    return true;
+}
+
+// Returns whether the images are in class folders. Those beside the folders then have no class.
+static bool keep_images(Dataset *dataset, const char *root) {
+    Files *files = &dataset->files;
+    size_t root_length = ((State *)dataset->state)->root_length, kept = 0, classless = 0;
+    bool has_classes = false;
+    for (size_t i = 0; i < files->count; i++)
+        has_classes |= has_image_extension(files->at[i].path) && strchr(files->at[i].path + root_length, '/');
+    for (size_t i = 0; i < files->count; i++) {
+        if (!has_image_extension(files->at[i].path))
+            continue;
+        if (has_classes && !strchr(files->at[i].path + root_length, '/'))
+            classless++;
+        else
+            files->at[kept++] = files->at[i];
+    }
+    if (classless > 0)
+        log_warning("skipping %zu images that lie beside the class folders in %s", classless, root);
+    dataset->sample_count = files->count = kept;
+    return has_classes;
+}
+
+static bool open_folder(Dataset *dataset, Error *error) {
+    const Params *params = dataset->params;
+    State *state = dataset->state = ARENA_NEW(dataset->arena, State);
+    Paths roots = {0};
+    if (!files_expand(params->path, dataset->arena, &roots, error))
+        return false;
+    char *root = realpath(roots.at[0], arena_alloc(dataset->arena, PATH_MAX, 1));
+    struct stat status;
+    if (roots.count > 1 || !root || stat(root, &status) != 0 || !S_ISDIR(status.st_mode))
+        return FAIL(error, ERROR_INVALID, "image_folder takes one folder, which holds the class folders or the images, not %s%s", roots.at[0], roots.count > 1 ? " and others" : "");
+    state->root_length = strlen(root) + 1;
+    if (!files_walk(root, dataset->arena, &dataset->files, error))
+        return false;
+    files_sort(&dataset->files);
+    if (keep_images(dataset, root) && !list_folders(dataset, root, error))
+        return false;
+    if (dataset->sample_count == 0)
+        return FAIL(error, ERROR_INVALID, "%s holds no images (.jpg, .jpeg, .png, .bmp, .webp)", root);
+    if (params->classes && !label_from_file(dataset, params->classes, error))
+        return false;
+    for (size_t i = 0; i < state->folder_count; i++) {
+        if (!params->classes) {
+            state->folders[i].label = (int32_t)i;
+            *ARENA_PUSH(dataset->arena, dataset->classes.at, dataset->classes.count) = state->folders[i].name;
+        }
+        dataset->labels_hash = args_hash_text(state->folders[i].name, dataset->labels_hash + state->folders[i].label);
+    }
+    if (state->folder_count == 0)
+        *ARENA_PUSH(dataset->arena, dataset->classes.at, dataset->classes.count) = basename(root);
+    return true;
+}
+
+static void locate(const Dataset *dataset, Record *record) {
+    DataFile *file = &dataset->files.at[record->id];
+    record->file = file;
+    record_add_part(record, file, 0, file->size);
+}
+
+static bool feature(const Dataset *dataset, const Record *record, const char *name, Sample *sample, Scratch *scratch, Error *error) {
+    const State *state = dataset->state;
+    const char *path = record->file->path + state->root_length;
+    if (strcmp(name, "label") == 0) {
+        const Class *folder = state->folder_count ? bsearch(path, state->folders, state->folder_count, sizeof(Class), compare_path_with_class) : NULL;
+        return sample_from_int(sample, folder ? folder->label : 0, scratch, error);
+    }
+    if (strcmp(name, "path") == 0)
+        return sample_from_text(sample, path, strlen(path), scratch, error);
+    *sample = sample_from_bytes(record_part(record, 0));
+    return strcmp(name, "image") == 0;
+}
+
+const Format format_image_folder = {
+    .name = "image_folder",
+    .help = "Image files, in a folder for each class. The features are image, label and path.",
+    .args = args,
+    .params_size = sizeof(Params),
+    .open = open_folder,
+    .locate = locate,
+    .feature = feature,
+    .features = (const char *const[]){"image", "label", "path", NULL},
+};

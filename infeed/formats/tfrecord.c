@@ -1,0 +1,101 @@
+// A record is a length, its checksum, the data and its checksum. The index holds where each one starts.
+#include <isa-l/crc.h>
+
+#include "infeed/formats/example.h"
+#include "infeed/index.h"
+
+enum { LENGTH_BYTES = 8, HEADER_BYTES = 12, FOOTER_BYTES = 4 };
+
+typedef struct {
+    const Value *path;
+} Params;
+
+static const Arg args[] = {
+    ARG(Params, path, ARG_VALUE, "a file, a folder, a glob or a list of them"),
+    {0},
+};
+
+static bool checksum_follows(const uint8_t *bytes, size_t size) {
+    uint32_t crc = ~crc32_iscsi((uint8_t *)bytes, (int)size, UINT32_MAX);
+    return (crc >> 15 | crc << 17) + 0xA282EAD8 == load_le32(bytes + size);
+}
+
+static bool is_header(const uint8_t *bytes) {
+    return checksum_follows(bytes, LENGTH_BYTES);
+}
+
+// Damage costs one record: it stretches to the next sound header, or to the file's end.
+static bool skip_damage(Scanner *scanner, int64_t *offset, Error *error) {
+    while (++*offset + HEADER_BYTES <= scanner->file->size) {
+        const uint8_t *bytes = scanner_at(scanner, *offset, HEADER_BYTES, error);
+        if (!bytes)
+            return false;
+        if (load_le64(bytes) <= (uint64_t)scanner->file->size && is_header(bytes))
+            return true;
+    }
+    *offset = scanner->file->size;
+    return true;
+}
+
+static bool scan(const Dataset *dataset, Scanner *scanner, FileIndex *index, Error *error) {
+    (void)dataset;
+    int64_t size = scanner->file->size;
+    bool has_header = false;
+    for (int64_t offset = 0; offset < size; index->sample_count++) {
+        int64_t room = size - offset - HEADER_BYTES - FOOTER_BYTES;
+        const uint8_t *header = scanner_at(scanner, offset, min64(HEADER_BYTES, size - offset), error);
+        if (!header || !index_add_word(index, offset, error))
+            return false;
+        bool is_sound = size - offset >= HEADER_BYTES && is_header(header);
+        has_header |= is_sound;
+        if (is_sound && room >= 0 && load_le64(header) <= (uint64_t)room) {
+            offset += HEADER_BYTES + (int64_t)load_le64(header) + FOOTER_BYTES;
+            continue;
+        }
+        if (index->damaged_count++ == 0)
+            index->first_damaged = index->sample_count;
+        if (!skip_damage(scanner, &offset, error))
+            return false;
+    }
+    if (size > 0 && !has_header)
+        return FAIL(error, ERROR_INVALID, "%s is not a TFRecord file", scanner->file->path);
+    return index_add_word(index, size, error);
+}
+
+static bool open_files(Dataset *dataset, Error *error) {
+    const Params *params = dataset->params;
+    return files_find(params->path, dataset->arena, &dataset->files, error) && index_build(dataset, scan, error);
+}
+
+static void locate(const Dataset *dataset, Record *record) {
+    size_t file = index_locate(dataset, record);
+    const uint64_t *starts = dataset->indexes[file].words + record->number;
+    record_add_part(record, &dataset->files.at[file], (int64_t)starts[0], (int64_t)(starts[1] - starts[0]));
+}
+
+static bool unpack(const Dataset *dataset, Record *record, Scratch *scratch, Error *error) {
+    (void)dataset;
+    (void)scratch;
+    Bytes bytes = record_part(record, 0);
+    if (bytes.size < HEADER_BYTES + FOOTER_BYTES)
+        return FAIL(error, ERROR_BAD_SAMPLE, "the record is cut off");
+    if (!is_header(bytes.data))
+        return FAIL(error, ERROR_BAD_SAMPLE, "the record's length is corrupt: it fails its CRC");
+    record->content = (Bytes){bytes.data + HEADER_BYTES, bytes.size - HEADER_BYTES - FOOTER_BYTES};
+    if (load_le64(bytes.data) != record->content.size)
+        return FAIL(error, ERROR_BAD_SAMPLE, "the record is cut off: it declares %" PRIu64 " bytes and has %zu", load_le64(bytes.data), record->content.size);
+    return checksum_follows(record->content.data, record->content.size) || FAIL(error, ERROR_BAD_SAMPLE, "the record's data is corrupt: it fails its CRC");
+}
+
+const Format format_tfrecord = {
+    .name = "tfrecord",
+    .help = "TFRecord files. The features are the keys of each tf.Example.",
+    .args = args,
+    .params_size = sizeof(Params),
+    .has_lists = true,
+    .open = open_files,
+    .locate = locate,
+    .unpack = unpack,
+    .feature = example_feature,
+    .feature_name = example_feature_name,
+};

@@ -1,0 +1,123 @@
+#include "infeed/pipeline.h"
+
+#include "base/log.h"
+
+static const char *const remainders[] = {"pad", "drop", NULL};
+static const char *const error_policies[] = {"fail", "mask", "replace", NULL};
+static const char *const caches[] = {"off", NULL};
+
+const Arg pipeline_args[] = {
+    ARG(Pipeline, source, ARG_VALUE, "the dataset: a format and its keys"),
+    ARG(Pipeline, batch_size, ARG_INT, "the rows of a global batch, over all hosts", .min = 1, .max = PIPELINE_MAX_BATCH),
+    ARG(Pipeline, shuffle, ARG_BOOL, "a new permutation of the whole dataset in each epoch", .fallback = "false"),
+    ARG(Pipeline, seed, ARG_UNSIGNED, "for the shuffle and the random transforms", .fallback = "0"),
+    ARG(Pipeline, epochs, ARG_INT, "a number, or forever", .fallback = "1", .min = 1, .max = 1e9, .zero_word = "forever"),
+    ARG(Pipeline, remainder, ARG_CHOICE, "what becomes of the stream's last, short batch", .fallback = "pad", .choices = remainders),
+    ARG(Pipeline, on_error, ARG_CHOICE, "what a bad sample does", .fallback = "fail", .choices = error_policies),
+    ARG(Pipeline, max_bad, ARG_NUMBER, "with mask or replace: the share of the dataset that may be bad", .fallback = "0.01", .min = 0, .max = 1),
+    ARG(Pipeline, cache, ARG_CHOICE, "what is kept in memory between epochs", .fallback = "off", .choices = caches),
+    {"fields", ARG_VALUE, offsetof(Pipeline, fields_given), .help = "a mapping from each tensor's name to its description"},
+    {0},
+};
+
+// How many samples may be bad before the features' types are found.
+enum { MOST_PROBES = 100 };
+
+// Returns a flag for each field: whether it parsed.
+static bool *parse_fields(Pipeline *pipeline, Problems *problems) {
+    const Value *given = pipeline->fields_given;
+    if (!given)
+        return NULL;
+    if (given->kind != VALUE_MAP || given->count == 0 || given->count > PIPELINE_MAX_FIELDS) {
+        problems_add(problems, given->place, "fields must map 1 to %d names to their descriptions, as in {label: {}}", PIPELINE_MAX_FIELDS);
+        return NULL;
+    }
+    pipeline->field_count = (int)given->count;
+    pipeline->fields = arena_alloc(problems->arena, given->count, sizeof(Field));
+    bool *parsed = arena_alloc(problems->arena, given->count, sizeof *parsed);
+    for (size_t i = 0; i < given->count; i++)
+        parsed[i] = field_parse(&pipeline->fields[i], &given->items[i], problems);
+    return parsed;
+}
+
+static bool has_every_feature(const Pipeline *pipeline, const bool *parsed, const Record *record, Scratch *scratch) {
+    Sample sample;
+    Error ignored;
+    for (int i = 0; i < pipeline->field_count; i++)
+        if (parsed[i] && !dataset_feature(pipeline->dataset, record, pipeline->fields[i].from, &sample, scratch, &ignored))
+            return false;
+    return true;
+}
+
+// Reads the first sample that has every feature, or else the first that can be read at all.
+static bool read_probe(const Pipeline *pipeline, const bool *parsed, Record *record, Scratch *scratch, Error *error) {
+    const Dataset *dataset = pipeline->dataset;
+    uint64_t readable = UINT64_MAX;
+    for (uint64_t id = 0; id < dataset->sample_count && id < MOST_PROBES; id++) {
+        if (dataset_read(dataset, id, record, scratch, error)) {
+            if (has_every_feature(pipeline, parsed, record, scratch))
+                return true;
+            readable = readable < id ? readable : id;
+        } else if (error->kind != ERROR_BAD_SAMPLE) {
+            return false;
+        }
+        scratch_reset(scratch);
+    }
+    return dataset_read(dataset, readable == UINT64_MAX ? 0 : readable, record, scratch, error) || record_blame(record, error);
+}
+
+static uint64_t hash_of(const Pipeline *pipeline) {
+    const Dataset *dataset = pipeline->dataset;
+    uint64_t hash = args_hash_text(dataset->format->name, dataset->fingerprint + dataset->labels_hash);
+    hash = args_hash(pipeline_args, pipeline, args_hash(dataset->format->args, dataset->params, hash));
+    for (int i = 0; i < pipeline->field_count; i++)
+        hash = field_hash(&pipeline->fields[i], hash);
+    return hash;
+}
+
+bool pipeline_load(Pipeline *pipeline, const ValueItem *item, int64_t memory_limit, Problems *problems) {
+    size_t before = problems->count;
+    *pipeline = (Pipeline){.name = item->key->text, .bad = ARENA_NEW(problems->arena, BadSamples)};
+    args_parse(pipeline_args, item->value, "a pipeline", pipeline, problems);
+    const bool *parsed = parse_fields(pipeline, problems);
+    pipeline->dataset = pipeline->source ? dataset_parse(pipeline->source, problems) : NULL;
+
+    Budget budget = {.limit = memory_limit};
+    Scratch scratch = {.budget = &budget};
+    Record record;
+    Error error;
+    bool has_data = pipeline->dataset && dataset_open(pipeline->dataset, &error) && read_probe(pipeline, parsed, &record, &scratch, &error);
+    if (pipeline->dataset && !has_data) {
+        const Value *path = value_get(pipeline->source, "path");
+        problems_add(problems, (path ? path : pipeline->source)->place, "%s", error.message);
+    }
+    Probe probe = {pipeline->dataset, &record, &scratch};
+    for (int i = 0; i < pipeline->field_count; i++)
+        if (parsed[i])
+            field_bind(&pipeline->fields[i], has_data ? &probe : NULL, max64(pipeline->batch_size, 1), memory_limit, problems);
+    scratch_destroy(&scratch);
+    if (!has_data || problems->count > before)
+        return false;
+    if (pipeline->on_error != ON_ERROR_FAIL)
+        pipeline->bad->bits = arena_alloc(problems->arena, min64((int64_t)pipeline->dataset->sample_count / 8 + 1, GIB), 1);
+    pipeline->hash = hash_of(pipeline);
+    return true;
+}
+
+void pipeline_close(Pipeline *pipeline) {
+    if (pipeline->dataset)
+        dataset_close(pipeline->dataset);
+}
+
+bool pipeline_tolerate(const Pipeline *pipeline, uint64_t id, Error *error) {
+    BadSamples *bad = pipeline->bad;
+    uint8_t bit = 1 << id % 8;
+    if (!(atomic_fetch_or(&bad->bits[id / 8 % GIB], bit) & bit)) {
+        bad->count++;
+        log_warning("pipeline %s: bad sample: %s", pipeline->name, error->message);
+    }
+    uint64_t count = bad->count, total = pipeline->dataset->sample_count;
+    if ((double)count / (double)total <= pipeline->max_bad)
+        return true;
+    return FAIL_AT(error, "%" PRIu64 " of %" PRIu64 " samples are bad, more than max_bad (%g) allows; the latest", count, total, pipeline->max_bad);
+}

@@ -1,0 +1,136 @@
+#include "infeed/plan.h"
+
+#include <stdlib.h>
+
+#define LAST_POSITION ((uint64_t)SIZE_SATURATED)
+#define PIECE_BYTES MIB
+
+enum { FIELD_ALIGNMENT = 64 };
+
+PlanRequest plan_default_request(const Pipeline *pipeline) {
+    return (PlanRequest){.batch_size = pipeline->batch_size, .seed = pipeline->seed, .epochs = pipeline->epochs, .block_count = 1};
+}
+
+static uint64_t count_steps(const Plan *plan, uint64_t positions) {
+    return positions / plan->batch_size + (plan->pipeline->remainder == REMAINDER_PAD && positions % plan->batch_size);
+}
+
+uint64_t plan_steps_per_epoch(const Plan *plan) {
+    return count_steps(plan, plan->order.sample_count);
+}
+
+uint64_t plan_position(const Plan *plan, uint64_t step, int64_t row) {
+    return plan->first_position + step * plan->batch_size + plan->blocks[row / plan->block_rows] * plan->block_rows + row % plan->block_rows;
+}
+
+static bool plan_rows(Plan *plan, const PlanRequest *request, Error *error) {
+    int64_t count = request->block_count;
+    if (request->batch_size < 1 || request->batch_size > PIPELINE_MAX_BATCH)
+        return REFUSE(error, "batch_size must be from 1 to %d, not %" PRId64, PIPELINE_MAX_BATCH, request->batch_size);
+    if (count < 1 || request->batch_size % count != 0)
+        return REFUSE(error, "a batch of %" PRId64 " rows does not divide among %" PRId64 " shards", request->batch_size, count);
+    if (request->first_position > LAST_POSITION)
+        return REFUSE(error, "position %" PRIu64 " is out of range", request->first_position);
+    plan->wanted_count = request->blocks ? request->wanted_count : count;
+    if (plan->wanted_count > count)
+        return REFUSE(error, "%" PRId64 " shards are asked for, out of %" PRId64, plan->wanted_count, count);
+    plan->blocks = calloc(plan->wanted_count, sizeof *plan->blocks);
+    if (!plan->blocks)
+        return FAIL_NO_MEMORY(error);
+    for (int64_t i = 0; i < plan->wanted_count; i++) {
+        plan->blocks[i] = request->blocks ? request->blocks[i] : i;
+        if (plan->blocks[i] >= count)
+            return REFUSE(error, "there is no shard %" PRIu32 " among %" PRId64 "; they count from 0", plan->blocks[i], count);
+    }
+    plan->batch_size = request->batch_size;
+    plan->block_rows = request->batch_size / count;
+    plan->rows = plan->block_rows * plan->wanted_count;
+    plan->epochs = request->epochs;
+    plan->first_position = request->first_position;
+    bool has_end = request->epochs > 0 && request->epochs < LAST_POSITION / plan->order.sample_count;
+    plan->end_position = has_end ? request->epochs * plan->order.sample_count : LAST_POSITION;
+    if (plan->first_position < plan->end_position)
+        plan->step_count = count_steps(plan, plan->end_position - plan->first_position);
+    return true;
+}
+
+static void add_output(Plan *plan, const char *name, const View *view) {
+    Output *output = &plan->outputs[plan->output_count++];
+    *output = (Output){name, view->dtype, view->shape, view->restore_shape, .offset = round_up(plan->batch_bytes, FIELD_ALIGNMENT),
+                       .block_bytes = size_multiply(shape_elements(&view->shape, 0), dtype_size(view->dtype))};
+    for (int axis = 0; axis < view->restore_shape.rank; axis++)
+        output->restore_permutation[view->original_place[axis]] = axis;
+    plan->batch_bytes = size_add(output->offset, size_multiply(output->block_bytes, plan->wanted_count));
+}
+
+static bool plan_inspections(Plan *plan, const Field *field, FieldPlan *result, int64_t memory_limit, Error *error) {
+    for (int i = field->chain.sample_count; i < field->chain.count; i++) {
+        const Transform *transform = &field->chain.items[i];
+        if (!transform->op->inspects || !transform->op->inspects(transform->params))
+            continue;
+        Inspection *more = realloc(result->inspections, (result->inspection_count + 1) * sizeof *more);
+        if (!more)
+            return FAIL_NO_MEMORY(error);
+        result->inspections = more;
+        Inspection *inspection = &more[result->inspection_count++];
+        *inspection = (Inspection){.transform = transform};
+        View view;
+        bool ok = field_view(field, i, 1, memory_limit, &view, error) && view_cast(&view, DTYPE_INT64, error) && pass_plan(&inspection->pass, &view, error);
+        view_destroy(&view);
+        if (!ok)
+            return FAIL_AT(error, "%s checks one sample at a time, unless it has `strict: false`", transform->op->name);
+        plan->memory += inspection->pass.memory;
+    }
+    return true;
+}
+
+static bool plan_field(Plan *plan, const Field *field, FieldPlan *result, int64_t memory_limit, Error *error) {
+    View view;
+    bool ok = field_view(field, field->chain.count, plan->block_rows, memory_limit, &view, error) && pass_plan(&result->pass, &view, error);
+    view_destroy(&view);
+    if (!ok || !plan_inspections(plan, field, result, memory_limit, error))
+        return FAIL_AT(error, "field \"%s\", in blocks of %" PRId64 " rows", field->name, plan->block_rows);
+    add_output(plan, field->name, &view);
+    plan->memory += result->pass.memory;
+    if (result->pass.is_identity)
+        return true;
+    result->staging_offset = plan->staging_bytes;
+    result->staging_block_bytes = round_up(size_add(size_multiply(field_sample_bytes(field), plan->block_rows), KERNEL_SLACK), FIELD_ALIGNMENT);
+    result->piece_count = min64(ceil_div(plan->outputs[plan->output_count - 1].block_bytes, PIECE_BYTES), result->pass.tile_count);
+    plan->staging_bytes = size_add(plan->staging_bytes, size_multiply(result->staging_block_bytes, plan->wanted_count));
+    plan->piece_count = size_add(plan->piece_count, size_multiply(result->piece_count, plan->wanted_count));
+    return true;
+}
+
+bool plan_create(Plan *plan, const Pipeline *pipeline, const PlanRequest *request, int64_t memory_limit, Error *error) {
+    *plan = (Plan){.pipeline = pipeline,
+                   .order = {pipeline->shuffle, request->seed, pipeline->dataset->sample_count},
+                   .fields = calloc(pipeline->field_count, sizeof(FieldPlan)),
+                   .outputs = calloc(pipeline->field_count + 2, sizeof(Output))};
+    if (!plan->fields || !plan->outputs)
+        return FAIL_NO_MEMORY(error);
+    if (!plan_rows(plan, request, error))
+        return false;
+    for (int i = 0; i < pipeline->field_count; i++)
+        if (!plan_field(plan, &pipeline->fields[i], &plan->fields[i], memory_limit, error))
+            return false;
+    View view;
+    view_init(&view, DTYPE_INT64, &(Shape){0}, plan->block_rows, 0);
+    add_output(plan, "_id", &view);
+    view.dtype = DTYPE_BOOL;
+    add_output(plan, "_valid", &view);
+    return true;
+}
+
+void plan_destroy(Plan *plan) {
+    for (int i = 0; plan->fields && i < plan->pipeline->field_count; i++) {
+        pass_destroy(&plan->fields[i].pass);
+        while (plan->fields[i].inspection_count > 0)
+            pass_destroy(&plan->fields[i].inspections[--plan->fields[i].inspection_count].pass);
+        free(plan->fields[i].inspections);
+    }
+    free(plan->fields);
+    free(plan->outputs);
+    free(plan->blocks);
+    *plan = (Plan){0};
+}

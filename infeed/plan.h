@@ -1,0 +1,66 @@
+// What one client's batches look like: which positions they hold, and where each field's bytes go.
+#pragma once
+
+#include "infeed/order.h"
+#include "infeed/pipeline.h"
+#include "transforms/pass.h"
+
+typedef struct {
+    int64_t batch_size;
+    uint64_t seed;
+    uint64_t epochs; // 0 for forever
+    uint64_t first_position;
+    int64_t block_count;
+    const uint32_t *blocks; // NULL for all
+    int64_t wanted_count;
+} PlanRequest;
+
+// The pipeline's own settings, and the whole batch as one block.
+PlanRequest plan_default_request(const Pipeline *pipeline);
+
+// A field of the outgoing batch.
+typedef struct {
+    const char *name;
+    DType dtype;
+    Shape shape, restore_shape; // of a block
+    int restore_permutation[MAX_RANK];
+    int64_t offset, block_bytes;
+} Output;
+
+// A pass over one sample, whose result a transform wants to see before the sample joins a block.
+typedef struct {
+    const Transform *transform;
+    Pass pass;
+} Inspection;
+
+typedef struct {
+    Pass pass;
+    int64_t staging_offset, staging_block_bytes; // where its samples wait for the pass
+    int64_t piece_count;                         // into how many tasks a block's pass is cut
+    Inspection *inspections;
+    int inspection_count;
+} FieldPlan;
+
+typedef struct {
+    const Pipeline *pipeline;
+    Order order;
+    int64_t batch_size, block_rows;
+    uint32_t *blocks;
+    int64_t wanted_count, rows; // the client's
+    uint64_t epochs, first_position, end_position;
+    uint64_t step_count; // just an upper limit when the stream has no end
+
+    FieldPlan *fields;
+    Output *outputs; // the fields, then _id and _valid
+    int output_count;
+    int64_t batch_bytes, staging_bytes;
+    int64_t piece_count; // of all fields and blocks
+    int64_t memory;      // of the plan itself
+} Plan;
+
+// Needs `plan_destroy` also after a failure.
+bool plan_create(Plan *plan, const Pipeline *pipeline, const PlanRequest *request, int64_t memory_limit, Error *error);
+void plan_destroy(Plan *plan);
+
+uint64_t plan_position(const Plan *plan, uint64_t step, int64_t row);
+uint64_t plan_steps_per_epoch(const Plan *plan);

@@ -1,0 +1,125 @@
+#include "infeed/store/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+
+// Well under the usual limit of 1,024, which sockets and rings share.
+enum { MOST_KEPT_DESCRIPTORS = 512 };
+static atomic_int kept_descriptors;
+
+static int compare_files(const void *a, const void *b) {
+    return strcmp(((const DataFile *)a)->path, ((const DataFile *)b)->path);
+}
+
+void files_sort(Files *files) {
+    if (files->count == 0)
+        return;
+    qsort(files->at, files->count, sizeof(DataFile), compare_files);
+    size_t kept = 1;
+    for (size_t i = 1; i < files->count; i++)
+        if (compare_files(&files->at[i], &files->at[kept - 1]) != 0)
+            files->at[kept++] = files->at[i];
+    files->count = kept;
+}
+
+size_t files_common_prefix(const Files *files) {
+    if (files->count == 0)
+        return 0;
+    const char *first = files->at[0].path, *last = files->at[files->count - 1].path;
+    size_t prefix = 0;
+    for (size_t i = 0; first[i] && first[i] == last[i]; i++)
+        if (first[i] == '/')
+            prefix = i + 1;
+    return prefix;
+}
+
+void files_close(Files *files) {
+    for (DataFile *file = files->at; file && file < files->at + files->count; file++) {
+        if (file->kept_descriptor >= 0) {
+            close(file->kept_descriptor);
+            file->kept_descriptor = -1;
+            kept_descriptors--;
+        }
+    }
+}
+
+static bool may_keep_another(void) {
+    struct rlimit limit;
+    return kept_descriptors < MOST_KEPT_DESCRIPTORS && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+           (rlim_t)kept_descriptors < limit.rlim_cur / 4;
+}
+
+int file_acquire(DataFile *file, bool keep, Error *error) {
+    int none = -1, descriptor = file->kept_descriptor;
+    if (descriptor >= 0)
+        return descriptor;
+    descriptor = open(file->path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        error_format(error, ERROR_IO, "cannot open %s: %m", file->path);
+    else if (keep && may_keep_another() && atomic_compare_exchange_strong(&file->kept_descriptor, &none, descriptor))
+        kept_descriptors++;
+    return descriptor;
+}
+
+void file_release(DataFile *file, int descriptor) {
+    if (descriptor >= 0 && descriptor != file->kept_descriptor)
+        close(descriptor);
+}
+
+bool file_fail_read(const DataFile *file, int64_t result, Error *error) {
+    if (result == 0)
+        return FAIL(error, ERROR_IO, "%s has changed since it was indexed; restart or reload to index it again", file->path);
+    errno = (int)-result;
+    return FAIL(error, ERROR_IO, "cannot read %s: %m", file->path);
+}
+
+bool file_check_unchanged(const DataFile *file, int descriptor, Error *error) {
+    struct stat status;
+    if (fstat(descriptor, &status) != 0)
+        return file_fail_read(file, -errno, error);
+    return (status.st_size == file->size && clock_timespec_ns(status.st_mtim) == file->modified_ns) || file_fail_read(file, 0, error);
+}
+
+bool file_read(const DataFile *file, int descriptor, int64_t offset, int64_t size, void *out, Error *error) {
+    for (int64_t done = 0; done < size;) {
+        ssize_t result = pread(descriptor, (char *)out + done, size - done, offset + done);
+        if (result > 0)
+            done += result;
+        else if (result == 0 || errno != EINTR)
+            return file_fail_read(file, result ? -errno : 0, error);
+    }
+    return true;
+}
+
+bool files_read_lines(const char *path, Arena *arena, Paths *lines, Error *error) {
+    static const char byte_order_mark[] = "\xEF\xBB\xBF";
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return FAIL(error, ERROR_INVALID, "cannot open %s: %m", path);
+    char *line = NULL;
+    size_t capacity = 0, filled = 0;
+    bool ok = true;
+    for (ssize_t length; ok && (length = getline(&line, &capacity, file)) >= 0;) {
+        ok = strlen(line) == (size_t)length || FAIL(error, ERROR_INVALID, "%s is not UTF-8 text; save it as that", path);
+        const char *start = text_starts_with(line, byte_order_mark) ? line + strlen(byte_order_mark) : line;
+        start += strspn(start, " \t");
+        size_t size = strlen(start);
+        while (size > 0 && strchr(" \t\r\n", start[size - 1]))
+            size--;
+        *ARENA_PUSH(arena, lines->at, lines->count) = arena_strndup(arena, start, size);
+        filled = size ? lines->count : filled;
+    }
+    ok = ok && (!ferror(file) || FAIL(error, ERROR_INVALID, "cannot read %s: %m", path));
+    lines->count = filled;
+    free(line);
+    fclose(file);
+    return ok;
+}

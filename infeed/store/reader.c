@@ -1,0 +1,86 @@
+#include "infeed/store/reader.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+const char *const io_method_names[] = {"auto", "uring", "pread", NULL};
+
+bool reader_probe_uring(Error *error) {
+    struct io_uring ring;
+    int result = io_uring_queue_init(1, &ring, 0);
+    if (result == 0) {
+        static char byte; // outlives a read that a broken ring never finishes
+        struct io_uring_cqe *completion;
+        int descriptor = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+        io_uring_prep_read(io_uring_get_sqe(&ring), descriptor, &byte, 1, 0);
+        result = io_uring_submit(&ring);
+        if (result >= 0)
+            result = io_uring_wait_cqe(&ring, &completion);
+        if (result == 0)
+            result = completion->res;
+        io_uring_queue_exit(&ring);
+        close(descriptor);
+    }
+    errno = result < 0 ? -result : EIO;
+    return result == 1 || FAIL(error, ERROR_IO, "io_uring does not work here: %m");
+}
+
+void reader_init(Reader *reader, IoMethod method, unsigned depth) {
+    // Older kernels take one more entry for a wait's timeout.
+    reader->has_ring = method == IO_URING && io_uring_queue_init(depth + 1, &reader->ring, 0) == 0;
+}
+
+void reader_destroy(Reader *reader) {
+    if (reader->has_ring)
+        io_uring_queue_exit(&reader->ring);
+    reader->has_ring = false;
+}
+
+static void finish(Read *read, bool ok) {
+    if (ok)
+        file_check_unchanged(read->file, read->descriptor, read->error);
+    file_release(read->file, read->descriptor);
+    read->is_pending = false;
+}
+
+static void queue_rest(Reader *reader, Read *read) {
+    struct io_uring_sqe *entry = io_uring_get_sqe(&reader->ring);
+    assert(entry);
+    io_uring_prep_read(entry, read->descriptor, read->buffer + read->done, min64(read->size - read->done, GIB), read->offset + read->done);
+    io_uring_sqe_set_data(entry, read);
+}
+
+void reader_start(Reader *reader, Read *read, bool keep_open) {
+    read->done = 0;
+    read->descriptor = file_acquire(read->file, keep_open, read->error);
+    read->is_pending = read->descriptor >= 0;
+    if (!read->is_pending)
+        return;
+    if (reader && reader->has_ring && read->size > 0)
+        queue_rest(reader, read);
+    else
+        finish(read, file_read(read->file, read->descriptor, read->offset, read->size, read->buffer, read->error));
+}
+
+void reader_poll(Reader *reader, int64_t timeout_ns) {
+    if (!reader->has_ring)
+        return;
+    struct io_uring_cqe *completion;
+    // Entries that the kernel had no room for stay queued, and the next poll submits them.
+    io_uring_submit(&reader->ring);
+    if (timeout_ns > 0)
+        io_uring_wait_cqe_timeout(&reader->ring, &completion, &(struct __kernel_timespec){.tv_nsec = timeout_ns});
+    while (io_uring_peek_cqe(&reader->ring, &completion) == 0) {
+        Read *read = io_uring_cqe_get_data(completion);
+        int result = completion->res;
+        io_uring_cqe_seen(&reader->ring, completion);
+        read->done += max64(result, 0);
+        if (read->done == read->size)
+            finish(read, true);
+        else if (result > 0 || result == -EINTR || result == -EAGAIN)
+            queue_rest(reader, read);
+        else
+            finish(read, file_fail_read(read->file, result, read->error));
+    }
+}

@@ -1,0 +1,41 @@
+// One thread's reads: through its own io_uring, or else through pread.
+#pragma once
+
+#include <liburing.h>
+
+#include "infeed/store/files.h"
+
+typedef enum { IO_AUTO, IO_URING, IO_PREAD } IoMethod;
+
+extern const char *const io_method_names[];
+
+typedef struct {
+    DataFile *file;
+    int64_t offset, size;
+    uint8_t *buffer;
+    Error *error; // written only on failure
+
+    int descriptor;
+    int64_t done;
+    bool is_pending;
+} Read;
+
+typedef struct {
+    bool has_ring;
+    struct io_uring ring;
+} Reader;
+
+// Sandboxes refuse io_uring in several ways, so this tries a real read.
+bool reader_probe_uring(Error *error);
+
+// Uses pread if the ring cannot be had. `depth` is the most reads that will be pending.
+void reader_init(Reader *reader, IoMethod method, unsigned depth);
+
+// No read may be pending.
+void reader_destroy(Reader *reader);
+
+// The read and its buffer must stay until it is no longer pending. `reader` may be NULL, to block.
+void reader_start(Reader *reader, Read *read, bool keep_open);
+
+// Submits what was started and finishes what is done. Waits up to `timeout_ns` for the first.
+void reader_poll(Reader *reader, int64_t timeout_ns);

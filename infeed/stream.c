@@ -1,0 +1,183 @@
+#include "infeed/stream.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "infeed/schedule.h"
+
+// One that the client reads, one that it is about to release, and two in the making.
+enum { USUAL_SLOTS = 4, MOST_CHOSEN_SLOTS = 16 };
+
+Footprint stream_footprint(const Plan *plan, int threads, int slot_count) {
+    // Many workers on small batches need more batches at once to all have a row.
+    int64_t more = 2 * (int64_t)threads / plan->rows;
+    Footprint footprint = {.slot_count = slot_count ? slot_count : (int)min64(USUAL_SLOTS + more, MOST_CHOSEN_SLOTS),
+                           .slot_stride = round_up(plan->batch_bytes, sysconf(_SC_PAGESIZE))};
+    footprint.staging_count = (int)clamp64(footprint.slot_count - 1, 1, 2 + more);
+    int64_t per_slot = size_add(footprint.slot_stride, (int64_t)sizeof(Slot) + plan->rows);
+    footprint.total = size_add(size_add(size_multiply(per_slot, footprint.slot_count), size_multiply(plan->staging_bytes, footprint.staging_count)),
+                               plan->memory + (int64_t)sizeof(Stream) + plan->pipeline->field_count * (int64_t)sizeof(FieldPlan));
+    return footprint;
+}
+
+static bool reserve(Stream *stream, Error *error) {
+    Budget *budget = &stream->pool->budget;
+    int asked = stream->options.slot_count, threads = stream->pool->options.threads;
+    Footprint footprint = stream_footprint(&stream->plan, threads, asked);
+    while (!budget_hold(budget, footprint.total)) {
+        if (asked || footprint.slot_count == STREAM_FEWEST_CHOSEN_SLOTS)
+            return FAIL(error, ERROR_MEMORY,
+                        "the stream needs %s for %d batches of %s, but only %s of the memory_limit of %s is free; raise "
+                        "memory_limit, ask for fewer rows or close other streams",
+                        text_size(footprint.total).chars, footprint.slot_count, text_size(stream->plan.batch_bytes).chars,
+                        text_size(max64(budget_holdable(budget), 0)).chars, text_size(budget->limit).chars);
+        footprint = stream_footprint(&stream->plan, threads, footprint.slot_count - 1);
+    }
+    stream->footprint = footprint;
+    return true;
+}
+
+static bool allocate(Stream *stream, Error *error) {
+    const Footprint *footprint = &stream->footprint;
+    const Plan *plan = &stream->plan;
+    stream->slots = calloc(footprint->slot_count, sizeof(Slot));
+    stream->valid = calloc(footprint->slot_count, plan->rows);
+    if (!stream->slots || !stream->valid)
+        return FAIL_NO_MEMORY(error);
+    if (!mapping_create(&stream->slot_memory, footprint->slot_stride * footprint->slot_count, stream->options.shared_memory, error) ||
+        !mapping_create(&stream->staging_memory, max64(plan->staging_bytes * footprint->staging_count, 1), false, error))
+        return false;
+    for (int i = 0; i < footprint->slot_count; i++) {
+        Slot *slot = &stream->slots[i];
+        slot->target = (BatchTarget){plan, .out = stream->slot_memory.data + i * footprint->slot_stride, .valid = stream->valid + i * plan->rows};
+        slot->batch.slot = i;
+        slot->batch.data = slot->target.out;
+    }
+    for (int i = 0; i < footprint->staging_count; i++)
+        stream->free_staging[stream->free_staging_count++] = stream->staging_memory.data + i * plan->staging_bytes;
+    return true;
+}
+
+static void destroy(Shared *shared) {
+    Stream *stream = CONTAINER_OF(shared, Stream, shared);
+    Pool *pool = stream->pool;
+    Shared *pipeline_owner = stream->plan.pipeline->owner;
+    mapping_destroy(&stream->slot_memory);
+    mapping_destroy(&stream->staging_memory);
+    plan_destroy(&stream->plan);
+    budget_release(&pool->budget, stream->footprint.total);
+    free(stream->slots);
+    free(stream->valid);
+    free(stream);
+    shared_release(pipeline_owner);
+    pthread_mutex_lock(&pool->lock);
+    if (--pool->stream_count == 0)
+        pthread_cond_broadcast(&pool->has_work); // idle workers give their scratch back
+    pthread_mutex_unlock(&pool->lock);
+}
+
+Stream *stream_open(Pool *pool, const Pipeline *pipeline, const StreamOptions *options, Error *error) {
+    Stream *stream = malloc(sizeof *stream);
+    if (!stream) {
+        (void)FAIL_NO_MEMORY(error);
+        return NULL;
+    }
+    *stream = (Stream){.pool = pool, .shared = {1, destroy}, .options = *options};
+    list_init(&stream->in_runnable);
+    list_init(&stream->started);
+    shared_retain(pipeline->owner);
+    pthread_mutex_lock(&pool->lock);
+    pool->stream_count++;
+    pthread_mutex_unlock(&pool->lock);
+    if (plan_create(&stream->plan, pipeline, &options->request, pool->budget.limit, error) &&
+        ((options->slot_count >= 0 && options->slot_count <= STREAM_MAX_SLOTS) || REFUSE(error, "a stream may have at most %d slots", STREAM_MAX_SLOTS)) &&
+        reserve(stream, error) && allocate(stream, error))
+        return stream;
+    shared_release(&stream->shared);
+    return NULL;
+}
+
+void stream_close(Stream *stream) {
+    pthread_mutex_lock(&stream->pool->lock);
+    stream->is_closed = true;
+    list_remove(&stream->in_runnable);
+    pthread_mutex_unlock(&stream->pool->lock);
+    shared_release(&stream->shared);
+}
+
+void stream_pin(Stream *stream) {
+    shared_retain(&stream->shared);
+}
+
+void stream_unpin(Stream *stream) {
+    shared_release(&stream->shared);
+}
+
+const Plan *stream_plan(const Stream *stream) {
+    return &stream->plan;
+}
+
+const Footprint *stream_memory(const Stream *stream) {
+    return &stream->footprint;
+}
+
+int stream_descriptor(const Stream *stream) {
+    return stream->slot_memory.descriptor;
+}
+
+Stats stream_stats(Stream *stream) {
+    pthread_mutex_lock(&stream->pool->lock);
+    Stats stats = stream->stats;
+    pthread_mutex_unlock(&stream->pool->lock);
+    return stats;
+}
+
+bool stream_ask(Stream *stream, uint64_t step, Error *error) {
+    if (step >= stream->plan.step_count)
+        return REFUSE(error, "there is no step %" PRIu64 "; the stream has %" PRIu64, step, stream->plan.step_count);
+    pthread_mutex_lock(&stream->pool->lock);
+    bool has_room = stream->asked_count < STREAM_MAX_UNANSWERED;
+    if (has_room) {
+        stream->asked[(stream->first_asked + stream->asked_count++) % STREAM_MAX_UNANSWERED] = step;
+        schedule_steps(stream);
+    }
+    pthread_mutex_unlock(&stream->pool->lock);
+    return has_room || REFUSE(error, "at most %d steps may be unanswered", STREAM_MAX_UNANSWERED);
+}
+
+static NextStatus take_next(Stream *stream, const Batch **batch, Error *error) {
+    if (list_is_empty(&stream->started))
+        return NEXT_IDLE;
+    Slot *slot = CONTAINER_OF(stream->started.next, Slot, in_order);
+    if (slot->state != SLOT_READY)
+        return NEXT_WORKING;
+    if (slot->error.kind) {
+        *error = slot->error;
+        return NEXT_FAILED;
+    }
+    list_remove(&slot->in_order);
+    slot->state = SLOT_HELD;
+    stream->stats.batches++;
+    *batch = &slot->batch;
+    return NEXT_READY;
+}
+
+NextStatus stream_next(Stream *stream, bool wait, const Batch **batch, Error *error) {
+    NextStatus status;
+    pthread_mutex_lock(&stream->pool->lock);
+    while ((status = take_next(stream, batch, error)) == NEXT_WORKING && wait)
+        pthread_cond_wait(&stream->pool->has_batch, &stream->pool->lock);
+    pthread_mutex_unlock(&stream->pool->lock);
+    return status;
+}
+
+bool stream_release(Stream *stream, uint64_t slot) {
+    pthread_mutex_lock(&stream->pool->lock);
+    bool is_held = slot < (uint64_t)stream->footprint.slot_count && stream->slots[slot].state == SLOT_HELD;
+    if (is_held) {
+        stream->slots[slot].state = SLOT_FREE;
+        schedule_steps(stream);
+    }
+    pthread_mutex_unlock(&stream->pool->lock);
+    return is_held;
+}

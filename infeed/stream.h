@@ -1,0 +1,85 @@
+// The face of this folder: open a stream, ask for steps, get the next batch, release it.
+// Every function may be called from any thread.
+#pragma once
+
+#include "infeed/plan.h"
+#include "infeed/stats.h"
+
+typedef struct Pool Pool;
+typedef struct Stream Stream;
+
+typedef struct {
+    int threads;
+    IoMethod io;
+    int64_t memory_limit;
+} PoolOptions;
+
+// The part of the limit that streams leave to the workers.
+int64_t pool_headroom(const PoolOptions *options);
+
+// The worker threads and the memory budget that all streams share.
+Pool *pool_create(const PoolOptions *options, Error *error);
+// Every stream must be closed, and every pinned batch released. Accepts NULL.
+void pool_destroy(Pool *pool);
+const Budget *pool_budget(const Pool *pool);
+const PoolOptions *pool_options(const Pool *pool);
+
+enum { STREAM_FEWEST_CHOSEN_SLOTS = 2, STREAM_MAX_SLOTS = 64, STREAM_MAX_UNANSWERED = 1024, BATCH_MAX_WARNINGS = 4 };
+
+typedef struct {
+    PlanRequest request;
+    int slot_count; // 0 to let the stream choose
+    bool shared_memory;
+    // Optional. Says that a batch may be ready. Runs on a worker under a lock, and never after `stream_close`.
+    void (*notify)(void *context);
+    void *context;
+} StreamOptions;
+
+// What a stream takes from the budget.
+typedef struct {
+    int slot_count, staging_count;
+    int64_t slot_stride, total;
+} Footprint;
+
+// With `slot_count` 0, for the number that a stream takes when memory is plentiful.
+Footprint stream_footprint(const Plan *plan, int threads, int slot_count);
+
+// Reserves the stream's memory, or fails with the figures.
+Stream *stream_open(Pool *pool, const Pipeline *pipeline, const StreamOptions *options, Error *error);
+
+// Returns at once. The memory goes when the workers have left and pinned batches are released.
+void stream_close(Stream *stream);
+
+const Plan *stream_plan(const Stream *stream);
+const Footprint *stream_memory(const Stream *stream);
+// The memfd that holds the slots, with `shared_memory`.
+int stream_descriptor(const Stream *stream);
+Stats stream_stats(Stream *stream);
+
+// Steps are produced as slots come free, and answered in the order they were asked for.
+bool stream_ask(Stream *stream, uint64_t step, Error *error);
+
+typedef struct {
+    uint64_t step;
+    int slot;
+    const uint8_t *data;
+    Error warnings[BATCH_MAX_WARNINGS];
+    int warning_count;
+} Batch;
+
+typedef enum {
+    NEXT_READY,
+    NEXT_WORKING,
+    NEXT_IDLE,   // no step is being made: none is asked for, or every slot is held
+    NEXT_FAILED, // the batches before the failure have all been given out
+} NextStatus;
+
+// With `wait`, never returns NEXT_WORKING. The batch is the caller's until its slot is released.
+NextStatus stream_next(Stream *stream, bool wait, const Batch **batch, Error *error);
+
+// False if the caller does not hold that slot.
+bool stream_release(Stream *stream, uint64_t slot);
+
+// Keeps the slots' memory, and `stream_release`, usable after `stream_close`.
+void stream_pin(Stream *stream);
+void stream_unpin(Stream *stream);

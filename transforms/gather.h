@@ -1,0 +1,55 @@
+// The first half of a pass: brings a tile of the input's elements into output order, in a buffer that
+// stays in the cache.
+//
+// The output is a series of lines, each a fixed number of elements at a fixed stride in the input. Their
+// offsets repeat, so one period of them is listed, and a tile is a stretch of that list.
+#pragma once
+
+#include "transforms/kernels.h"
+#include "transforms/view.h"
+
+typedef enum {
+    GATHER_RUNS,      // a line is contiguous
+    GATHER_PICK,      // a line takes every nth element
+    GATHER_TRANSPOSE, // a line crosses many rows, and the lines near it take their neighbours
+} GatherKind;
+
+// Elements of a period that a pad step fills in.
+typedef struct {
+    int64_t first, end;
+    int step;
+} PadSpan;
+
+typedef struct {
+    int64_t first_line, first_window, first_span;
+    bool is_contiguous; // the input can be used where it lies
+} Tile;
+
+typedef struct {
+    GatherKind kind;
+    int width; // of an element, in bytes
+    int64_t line_length, line_stride;
+
+    Digit outer[VIEW_MAX_DIGITS]; // counts the periods
+    int outer_count;
+    int64_t origin;
+
+    int64_t line_count;
+    int32_t *offsets; // of a period's lines, in bytes
+    Window *windows;
+    PadSpan *spans;
+    int64_t span_count;
+    Tile *tiles; // one more marks the end
+    int64_t tile_count;
+
+    int64_t buffer_bytes, memory;
+} Gather;
+
+bool gather_plan(Gather *gather, const View *view, Error *error);
+void gather_destroy(Gather *gather);
+
+// `period` is the input of the tile's period. Returns the tile's elements, in `buffer` or in the input.
+const uint8_t *gather_tile(const Gather *gather, const Tile *tile, const uint8_t *period, uint8_t *buffer);
+
+// "transpose x8, lines of 128"
+Text gather_describe(const Gather *gather);

@@ -1,0 +1,42 @@
+// Encoded images. The format comes from the bytes, never from a name.
+#pragma once
+
+#include "base/scratch.h"
+
+// Far above any camera's photo, and refused before anything is allocated.
+#define IMAGE_MAX_PIXELS ((int64_t)1 << 28)
+
+typedef struct ImageCodec ImageCodec;
+
+typedef struct {
+    const ImageCodec *codec;
+    Bytes bytes;
+    int64_t size[2]; // height, width
+} Image;
+
+typedef struct {
+    int64_t first[2], count[2];
+} Region;
+
+// Pixels in scratch, starting at a region's corner.
+typedef struct {
+    uint8_t *data;
+    ptrdiff_t stride;
+} Pixels;
+
+struct ImageCodec {
+    const char *name;
+    bool (*recognises)(Bytes bytes);
+    bool (*read_size)(Image *image, Error *error);
+    // To 8-bit RGB. The region's pixels are those that a full decode would give.
+    bool (*decode)(const Image *image, const Region *region, Pixels *pixels, Scratch *scratch, Error *error);
+};
+
+extern const ImageCodec jpeg_codec, png_codec;
+
+// Reads only the header.
+bool image_open(Image *image, Bytes bytes, Error *error);
+
+// `channels` is 3 or 1.
+bool image_decode(const Image *image, const Region *region, int channels, Pixels *pixels, Scratch *scratch,
+                  Error *error);

@@ -1,0 +1,153 @@
+#include <setjmp.h>
+#include <stdio.h>
+#include <string.h>
+
+#include <jerror.h>
+#include <jpeglib.h>
+
+#include "transforms/image.h"
+
+enum {
+    MAX_SCANS = 200,  // real files have about ten, and each costs a pass over the image
+    CROP_MARGIN = 2,  // upsampling treats a crop's edge as the image's, so keep it away from the region
+    NARROWEST_CROP = 16, // libjpeg switches to another upsampler for very narrow crops
+    ROWS_PER_CALL = 16,
+};
+
+// Made anew for every image: a reused one keeps tables, and a damaged file could then depend on its thread.
+typedef struct {
+    struct jpeg_decompress_struct jpeg;
+    struct jpeg_error_mgr errors;
+    struct jpeg_progress_mgr progress;
+    jmp_buf escape;
+    Error *error;
+} Decoder;
+
+static void on_error(j_common_ptr common) {
+    Decoder *decoder = (Decoder *)common;
+    char message[JMSG_LENGTH_MAX];
+    common->err->format_message(common, message);
+    error_format(decoder->error, common->err->msg_code == JERR_OUT_OF_MEMORY ? ERROR_MEMORY : ERROR_BAD_SAMPLE,
+                 "cannot decode the JPEG: %s", message);
+    longjmp(decoder->escape, 1);
+}
+
+// libjpeg only warns about damage, and goes on with grey. Oddities that cost no pixel pass.
+static void on_message(j_common_ptr common, int level) {
+    Decoder *decoder = (Decoder *)common;
+    int code = common->err->msg_code;
+    bool lacks_only_end_marker = code == JWRN_JPEG_EOF && !decoder->jpeg.progressive_mode;
+    if (level < 0 && code != JWRN_EXTRANEOUS_DATA && code != JWRN_JFIF_MAJOR && code != JWRN_ADOBE_XFORM &&
+        code != JWRN_NOT_SEQUENTIAL && !lacks_only_end_marker)
+        on_error(common);
+}
+
+static void on_progress(j_common_ptr common) {
+    Decoder *decoder = (Decoder *)common;
+    if (decoder->jpeg.input_scan_number > MAX_SCANS) {
+        error_format(decoder->error, ERROR_BAD_SAMPLE, "the JPEG has more than %d scans", MAX_SCANS);
+        longjmp(decoder->escape, 1);
+    }
+}
+
+typedef struct {
+    const Region *region;
+    Pixels *pixels;
+    Scratch *scratch;
+} Request;
+
+static bool has_usual_sampling(const struct jpeg_decompress_struct *jpeg) {
+    const jpeg_component_info *parts = jpeg->comp_info;
+    for (int i = 1; i < jpeg->num_components; i++)
+        if (parts[i].h_samp_factor != 1 || parts[i].v_samp_factor != 1)
+            return false;
+    int widest = jpeg->num_components == 3 ? 2 : 1;
+    return parts[0].h_samp_factor <= widest && parts[0].v_samp_factor <= parts[0].h_samp_factor;
+}
+
+// Photoshop stores the inks inverted, and Pillow takes every file to be so.
+static void inverted_cmyk_to_rgb(const Pixels *pixels, const Region *region) {
+    for (int64_t y = 0; y < region->count[0]; y++) {
+        uint8_t *row = pixels->data + y * pixels->stride;
+        for (int64_t x = 0; x < region->count[1]; x++) {
+            int light = row[4 * x + 3];
+            for (int channel = 0; channel < 3; channel++)
+                row[3 * x + channel] = light - ((255 - row[4 * x + channel]) * light + 127) / 255;
+        }
+    }
+}
+
+static bool read_pixels(struct jpeg_decompress_struct *jpeg, Bytes bytes, const Request *request, Error *error) {
+    const Region *region = request->region;
+    int64_t coefficient_bytes = (int64_t)jpeg->image_width * jpeg->image_height * jpeg->num_components * 2;
+    if (jpeg_has_multiple_scans(jpeg) && !scratch_charge(request->scratch, coefficient_bytes, error))
+        return false;
+    jpeg->out_color_space = jpeg->num_components == 4 ? JCS_CMYK : JCS_RGB;
+    jpeg_start_decompress(jpeg);
+
+    // A file that may be cut off is read to its end, so that it is bad whichever part is wanted.
+    bool is_complete = bytes.data[bytes.size - 2] == 0xFF && bytes.data[bytes.size - 1] == JPEG_EOI;
+    JDIMENSION left = 0, width = jpeg->output_width, top = 0, bottom = jpeg->output_height;
+    if (is_complete && has_usual_sampling(jpeg)) {
+        int64_t right = min64(max64(region->first[1] + region->count[1] + CROP_MARGIN, NARROWEST_CROP), width);
+        left = max64(min64(region->first[1] - CROP_MARGIN, right - NARROWEST_CROP), 0);
+        width = right - left;
+        top = region->first[0];
+        bottom = top + region->count[0];
+        jpeg_crop_scanline(jpeg, &left, &width);
+        if (top > 0)
+            jpeg_skip_scanlines(jpeg, top);
+    }
+    ptrdiff_t stride = round_up((int64_t)width * jpeg->output_components, 32);
+    uint8_t *rows = scratch_alloc(request->scratch, stride * (bottom - top), error);
+    if (!rows)
+        return false;
+    while (jpeg->output_scanline < bottom) {
+        JSAMPROW targets[ROWS_PER_CALL];
+        int count = (int)min64(ROWS_PER_CALL, bottom - jpeg->output_scanline);
+        for (int i = 0; i < count; i++)
+            targets[i] = rows + (jpeg->output_scanline - top + i) * stride;
+        jpeg_read_scanlines(jpeg, targets, count);
+    }
+    *request->pixels = (Pixels){rows + (region->first[0] - top) * stride + (region->first[1] - left) * jpeg->output_components, stride};
+    if (jpeg->out_color_space == JCS_CMYK)
+        inverted_cmyk_to_rgb(request->pixels, region);
+    return true;
+}
+
+static bool run_guarded(Decoder *decoder, Image *image, const Request *request) {
+    if (setjmp(decoder->escape))
+        return false;
+    jpeg_create_decompress(&decoder->jpeg);
+    decoder->jpeg.progress = &decoder->progress;
+    jpeg_mem_src(&decoder->jpeg, image->bytes.data, image->bytes.size);
+    jpeg_read_header(&decoder->jpeg, TRUE);
+    image->size[0] = decoder->jpeg.image_height;
+    image->size[1] = decoder->jpeg.image_width;
+    return !request || read_pixels(&decoder->jpeg, image->bytes, request, decoder->error);
+}
+
+static bool run(Image *image, const Request *request, Error *error) {
+    Decoder decoder = {.progress.progress_monitor = on_progress, .error = error};
+    decoder.jpeg.err = jpeg_std_error(&decoder.errors);
+    decoder.errors.error_exit = on_error;
+    decoder.errors.emit_message = on_message;
+    bool ok = run_guarded(&decoder, image, request);
+    jpeg_destroy_decompress(&decoder.jpeg);
+    return ok;
+}
+
+static bool recognises(Bytes bytes) {
+    return bytes.size >= 3 && memcmp(bytes.data, "\xFF\xD8\xFF", 3) == 0;
+}
+
+static bool read_size(Image *image, Error *error) {
+    return run(image, NULL, error);
+}
+
+static bool decode(const Image *image, const Region *region, Pixels *pixels, Scratch *scratch, Error *error) {
+    Image copy = *image;
+    return run(&copy, &(Request){region, pixels, scratch}, error);
+}
+
+const ImageCodec jpeg_codec = {"JPEG", recognises, read_size, decode};

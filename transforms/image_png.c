@@ -1,0 +1,86 @@
+#include <png.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "transforms/image.h"
+
+typedef struct {
+    Bytes unread;
+    Error *error;
+    bool lacked_memory;
+} Reader;
+
+static void on_error(png_structp png, const char *message) {
+    Reader *reader = png_get_error_ptr(png);
+    error_format(reader->error, reader->lacked_memory ? ERROR_MEMORY : ERROR_BAD_SAMPLE, "cannot decode the PNG: %s", message);
+    png_longjmp(png, 1);
+}
+
+static void on_warning(png_structp png, const char *message) {
+    (void)png;
+    (void)message;
+}
+
+static void *allocate(png_structp png, size_t size) {
+    void *memory = malloc(size);
+    ((Reader *)png_get_mem_ptr(png))->lacked_memory |= !memory;
+    return memory;
+}
+
+static void read_bytes(png_structp png, uint8_t *out, size_t size) {
+    Bytes *unread = &((Reader *)png_get_io_ptr(png))->unread;
+    if (size > unread->size)
+        png_error(png, "the file is truncated");
+    memcpy(out, unread->data, size);
+    *unread = (Bytes){unread->data + size, unread->size - size};
+}
+
+static bool read_guarded(png_structp png, png_infop info, const Image *image, uint8_t *rows) {
+    if (setjmp(png_jmpbuf(png)))
+        return false;
+    // No ancillary chunk changes a pixel here, and a compressed one can be a bomb.
+    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
+    png_read_info(png, info);
+    png_set_expand(png);
+    png_set_strip_16(png);
+    png_set_strip_alpha(png);
+    png_set_gray_to_rgb(png);
+    int passes = png_set_interlace_handling(png);
+    png_read_update_info(png, info);
+    if (png_get_image_height(png, info) != image->size[0] || (int64_t)png_get_rowbytes(png, info) != image->size[1] * 3)
+        png_error(png, "the header is not first");
+    for (int pass = 0; pass < passes; pass++)
+        for (int64_t y = 0; y < image->size[0]; y++)
+            png_read_row(png, rows + y * image->size[1] * 3, NULL);
+    return true;
+}
+
+static bool decode(const Image *image, const Region *region, Pixels *pixels, Scratch *scratch, Error *error) {
+    ptrdiff_t stride = image->size[1] * 3;
+    uint8_t *rows = scratch_alloc(scratch, stride * image->size[0], error);
+    if (!rows)
+        return false;
+    *pixels = (Pixels){rows + region->first[0] * stride + region->first[1] * 3, stride};
+    Reader reader = {image->bytes, error, false};
+    png_structp png = png_create_read_struct_2(PNG_LIBPNG_VER_STRING, &reader, on_error, on_warning, &reader, allocate, NULL);
+    png_infop info = png_create_info_struct(png);
+    png_set_read_fn(png, &reader, read_bytes);
+    bool ok = info ? read_guarded(png, info, image, rows) : FAIL_NO_MEMORY(error);
+    png_destroy_read_struct(&png, &info, NULL);
+    return ok;
+}
+
+static bool recognises(Bytes bytes) {
+    return bytes.size >= 8 && png_sig_cmp(bytes.data, 0, 8) == 0;
+}
+
+static bool read_size(Image *image, Error *error) {
+    enum { WIDTH_AT = 16, HEIGHT_AT = 20, HEADER_END = 24 };
+    if (image->bytes.size < HEADER_END)
+        return FAIL(error, ERROR_BAD_SAMPLE, "cannot decode the PNG: the file is truncated");
+    image->size[0] = png_get_uint_32(image->bytes.data + HEIGHT_AT);
+    image->size[1] = png_get_uint_32(image->bytes.data + WIDTH_AT);
+    return true;
+}
+
+const ImageCodec png_codec = {"PNG", recognises, read_size, decode};

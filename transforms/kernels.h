@@ -1,0 +1,96 @@
+// The inner loops. Plain C fills the table, and each CPU level overwrites the slots that it does faster.
+// Every version gives the same bytes. Kernels assert; they do not validate.
+#pragma once
+
+#include "base/common.h"
+
+// The spare bytes that a kernel may read after its input, and write after an output that says so.
+enum { KERNEL_SLACK = 64 };
+
+// Resize weights along one axis, in pairs of neighbouring taps. A weight is `high * 256 + low`, in 22 bits.
+// With `low`, both passes round to 8 bits exactly as Pillow does. Without it, the first pass keeps 6 more
+// bits and its overshoot, which follows TensorFlow's float arithmetic at half the multiplications.
+typedef struct {
+    int count; // outputs
+    int pairs;
+    int pitch;            // `count` rounded up to FILTER_GROUP; the extra outputs have no weight
+    const int32_t *first; // [pitch] the first input of each output
+    const int16_t *high;  // [pairs][pitch][2]
+    const int16_t *low;   // the same, or NULL
+} Filter;
+
+enum { FILTER_GROUP = 16, FILTER_BITS = 22, FILTER_LOW_BITS = 8, FILTER_KEPT_BITS = 6 };
+
+enum { WINDOW_BYTES = 16 };
+
+// 16 neighbouring bytes of every input row, and where each of their elements' lines goes in the output.
+typedef struct {
+    int32_t source;
+    int32_t targets[WINDOW_BYTES];
+} Window;
+
+typedef struct {
+    uint8_t *out;
+    const uint8_t *in;
+    const Window *windows;
+    int window_count;
+    int rows;
+    ptrdiff_t row_stride; // in bytes
+} Transpose;
+
+typedef struct {
+    void *out;
+    const uint8_t *in;
+    const float *mean, *scale; // one for each element
+    int64_t count;
+    bool bypass_cache;
+} Normalize;
+
+typedef struct {
+    // One row of RGB pixels. `out` has room for `pitch` pixels, and slack.
+    void (*resize_row)(int16_t *out, const uint8_t *in, const Filter *filter);
+    // Output row `y` from its `2 * pairs` input rows.
+    void (*resize_column)(uint8_t *out, const int16_t *const *rows, int count, const Filter *filter, int y);
+
+    // By the log of the element's width: x8, x16, x32, x64.
+    void (*transpose[4])(const Transpose *job);
+    // Every `stride`th element. `out` has slack.
+    void (*pick)(uint8_t *out, const uint8_t *in, int64_t count, int64_t stride, int width);
+
+    void (*normalize_to_float32)(const Normalize *job);
+    // Rounds ties away from zero. The planner uses it only where it has checked that no input gives a tie.
+    void (*normalize_to_bfloat16)(const Normalize *job);
+    void (*to_bfloat16)(uint16_t *out, const float *in, int64_t count);
+
+    // Like memcpy, but need not keep the output in the cache.
+    void (*copy_out)(uint8_t *out, const uint8_t *in, size_t size);
+    // Orders the stores that bypassed the cache before later ones.
+    void (*fence)(void);
+} Kernels;
+
+typedef enum { CPU_AUTO, CPU_SCALAR, CPU_AVX2, CPU_AVX512, CPU_NEON } CpuLevel;
+
+extern const char *const cpu_level_names[];
+extern const Kernels kernels_plain;
+extern Kernels kernels;
+
+// Fills `kernels`, before any thread uses it. False if this CPU lacks the level.
+bool kernels_select(CpuLevel level);
+CpuLevel kernels_level(void);
+
+void kernels_add_avx2(Kernels *table);
+void kernels_add_avx512(Kernels *table);
+void kernels_add_neon(Kernels *table);
+
+// `resize_row` for any number of channels.
+void kernels_resize_row_plain(int16_t *out, const uint8_t *in, const Filter *filter, int channels);
+
+// The part of a job from element `done` on, for a vector kernel's tail.
+static inline Normalize normalize_rest(const Normalize *job, int64_t done, int width) {
+    return (Normalize){(char *)job->out + done * width, job->in + done, job->mean + done, job->scale + done,
+                       job->count - done, false};
+}
+
+// Fills the shuffles that gather 16 bytes of `pick` from `stride` input vectors. 0x80 selects nothing.
+enum { PICK_MAX_STRIDE = 4 };
+void kernels_pick_masks(uint8_t masks[PICK_MAX_STRIDE][16], int stride, int width);

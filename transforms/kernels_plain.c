@@ -1,0 +1,120 @@
+// The definition of every kernel's result.
+#include "transforms/cast.h"
+#include "transforms/kernels.h"
+
+static int32_t weight(const Filter *filter, int output, int tap) {
+    int index = (tap / 2 * filter->pitch + output) * 2 + tap % 2;
+    return filter->low ? filter->high[index] * (1 << FILTER_LOW_BITS) + filter->low[index] : filter->high[index];
+}
+
+static int32_t round_shift(int32_t sum, int bits) {
+    return (sum + (1 << (bits - 1))) >> bits;
+}
+
+void kernels_resize_row_plain(int16_t *out, const uint8_t *in, const Filter *filter, int channels) {
+    for (int x = 0; x < filter->count; x++) {
+        for (int channel = 0; channel < channels; channel++) {
+            const uint8_t *taps = in + (ptrdiff_t)filter->first[x] * channels + channel;
+            int32_t sum = 0;
+            for (int tap = 0; tap < 2 * filter->pairs; tap++)
+                if (weight(filter, x, tap))
+                    sum += taps[(ptrdiff_t)tap * channels] * weight(filter, x, tap);
+            *out++ = (int16_t)(filter->low ? clamp64(round_shift(sum, FILTER_BITS), 0, 255)
+                                           : round_shift(sum, FILTER_BITS - FILTER_LOW_BITS - FILTER_KEPT_BITS));
+        }
+    }
+}
+
+static void resize_row(int16_t *out, const uint8_t *in, const Filter *filter) {
+    kernels_resize_row_plain(out, in, filter, 3);
+}
+
+static void resize_column(uint8_t *out, const int16_t *const *rows, int count, const Filter *filter, int y) {
+    int bits = filter->low ? FILTER_BITS : FILTER_BITS - FILTER_LOW_BITS + FILTER_KEPT_BITS;
+    for (int x = 0; x < count; x++) {
+        int32_t sum = 0;
+        for (int tap = 0; tap < 2 * filter->pairs; tap++)
+            sum += rows[tap][x] * weight(filter, y, tap);
+        out[x] = (uint8_t)clamp64(round_shift(sum, bits), 0, 255);
+    }
+}
+
+static inline void transpose(const Transpose *job, size_t width) {
+    for (const Window *window = job->windows; window < job->windows + job->window_count; window++)
+        for (ptrdiff_t row = 0; row < job->rows; row++)
+            for (size_t i = 0; i < WINDOW_BYTES / width; i++)
+                memcpy(job->out + window->targets[i] + row * width,
+                       job->in + window->source + row * job->row_stride + i * width, width);
+}
+
+static void transpose_x8(const Transpose *job) {
+    transpose(job, 1);
+}
+
+static void transpose_x16(const Transpose *job) {
+    transpose(job, 2);
+}
+
+static void transpose_x32(const Transpose *job) {
+    transpose(job, 4);
+}
+
+static void transpose_x64(const Transpose *job) {
+    transpose(job, 8);
+}
+
+static inline void pick_width(uint8_t *out, const uint8_t *in, int64_t count, int64_t stride, int width) {
+    for (int64_t i = 0; i < count; i++)
+        memcpy(out + i * width, in + i * stride * width, width);
+}
+
+static void pick(uint8_t *out, const uint8_t *in, int64_t count, int64_t stride, int width) {
+    if (width == 1)
+        pick_width(out, in, count, stride, 1);
+    else if (width == 2)
+        pick_width(out, in, count, stride, 2);
+    else if (width == 4)
+        pick_width(out, in, count, stride, 4);
+    else
+        pick_width(out, in, count, stride, 8);
+}
+
+static float normalized(const Normalize *job, int64_t i) {
+    return ((float)job->in[i] - job->mean[i]) * job->scale[i];
+}
+
+static void normalize_to_float32(const Normalize *job) {
+    float *restrict out = job->out;
+    for (int64_t i = 0; i < job->count; i++)
+        out[i] = normalized(job, i);
+}
+
+static void normalize_to_bfloat16(const Normalize *job) {
+    uint16_t *restrict out = job->out;
+    for (int64_t i = 0; i < job->count; i++)
+        out[i] = (cast_float_bits(normalized(job, i)) + 0x8000) >> 16;
+}
+
+static void to_bfloat16(uint16_t *out, const float *in, int64_t count) {
+    for (int64_t i = 0; i < count; i++)
+        out[i] = cast_to_bfloat16(in[i]);
+}
+
+static void copy_out(uint8_t *out, const uint8_t *in, size_t size) {
+    memcpy(out, in, size);
+}
+
+static void fence(void) {
+}
+
+const Kernels kernels_plain = {
+    .resize_row = resize_row,
+    .resize_column = resize_column,
+    .transpose = {transpose_x8, transpose_x16, transpose_x32, transpose_x64},
+    .pick = pick,
+    .normalize_to_float32 = normalize_to_float32,
+    .normalize_to_bfloat16 = normalize_to_bfloat16,
+    .to_bfloat16 = to_bfloat16,
+    .copy_out = copy_out,
+    .fence = fence,
+};

@@ -1,0 +1,52 @@
+// A transform's whole description. To add one, write its file in ops/ and give it a row in ops.c.
+#pragma once
+
+#include "base/args.h"
+#include "transforms/sample.h"
+#include "transforms/view.h"
+
+typedef struct {
+    const char *name, *help;
+    const Arg *args;
+    size_t params_size;
+
+    // A sample transform has these two. `infer` checks the parameters and applies the shape rule.
+    bool (*infer)(const void *params, SampleSpec *spec, Error *error);
+    bool (*apply)(const void *params, Sample *sample, SampleContext *context, Error *error);
+    bool takes_bytes;
+
+    // A tensor transform has this one.
+    bool (*plan)(const void *params, View *view, Error *error);
+    // Optional: whether it wants to see each sample's elements, as the transforms before leave them, so
+    // that a bad sample is found before it joins a block.
+    bool (*inspects)(const void *params);
+    bool (*accepts)(const void *params, const int64_t *elements, int64_t count, Error *error);
+} Op;
+
+// Ends with NULL.
+extern const Op *const ops[];
+
+// The largest size of an axis that a transform may ask for.
+#define OP_MAX_SIZE 1e6
+
+#define REFUSE(error, ...) FAIL(error, ERROR_INVALID, __VA_ARGS__)
+
+// Checks that ops share.
+
+// Tensor transforms leave the rows alone, so they must know which axis holds them. Returns it, or -1.
+int op_batch_axis(const View *view, Error *error);
+
+// Resolves a number, negative from the end, or a letter.
+bool op_find_axis(const Shape *shape, const char *axis, int *index, Error *error);
+
+bool op_check_value(DType dtype, double value, const char *name, Error *error);
+
+// A size for each of `count` axes; one number serves for all.
+static inline int64_t op_size_at(Ints size, int axis) {
+    return size.at[size.count == 1 ? 0 : axis];
+}
+
+// The axes before the channels.
+int op_spatial_rank(const Shape *shape);
+bool op_check_sizes(Ints size, const Shape *shape, Error *error);
+bool op_check_range(Numbers range, const char *name, Error *error);

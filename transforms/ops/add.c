@@ -1,0 +1,35 @@
+// Arithmetic with a constant. It keeps the type, and integers wrap around, as in NumPy.
+#include "transforms/cast.h"
+#include "transforms/op.h"
+
+typedef struct {
+    double value;
+} Params;
+
+static const Arg args[] = {
+    ARG(Params, value, ARG_NUMBER, "a number that the type can hold", .bare = true),
+    {0},
+};
+
+static double rounded_to(DType dtype, double value) {
+    int64_t element[1];
+    cast_elements(element, dtype, &value, DTYPE_FLOAT64, 1);
+    cast_elements(&value, DTYPE_FLOAT64, element, dtype, 1);
+    return value;
+}
+
+// The step runs in float32 or int64, between two casts.
+static bool plan_step(View *view, StepKind kind, double a, double b, Error *error) {
+    DType dtype = view->dtype, wide = dtype_is_float(dtype) ? DTYPE_FLOAT32 : DTYPE_INT64;
+    if (dtype == DTYPE_BOOL || dtype == DTYPE_FLOAT64)
+        return REFUSE(error, "there is no arithmetic on %s; cast it first", dtype_name(dtype));
+    Step step = {kind, .to = wide, .a = rounded_to(dtype, a), .b = rounded_to(dtype, b)};
+    return view_cast(view, wide, error) && view_add_step(view, step, -1, error) && view_cast(view, dtype, error);
+}
+
+static bool plan_add(const void *untyped, View *view, Error *error) {
+    const Params *params = untyped;
+    return op_check_value(view->dtype, params->value, "value", error) && plan_step(view, STEP_ADD, params->value, 0, error);
+}
+
+const Op op_add = {"add", "Adds a constant.", args, sizeof(Params), .plan = plan_add};

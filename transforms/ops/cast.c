@@ -1,0 +1,17 @@
+#include "transforms/op.h"
+
+typedef struct {
+    int dtype;
+} Params;
+
+static const Arg args[] = {
+    ARG(Params, dtype, ARG_CHOICE, "the new type", .bare = true, .choices = dtype_names),
+    {0},
+};
+
+static bool plan(const void *untyped, View *view, Error *error) {
+    const Params *params = untyped;
+    return view_cast(view, params->dtype, error);
+}
+
+const Op op_cast = {"cast", "Changes the type. Floats round to nearest even; float to integer truncates and saturates.", args, sizeof(Params), .plan = plan};

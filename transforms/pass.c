@@ -1,0 +1,157 @@
+#include "transforms/pass.h"
+
+#include "transforms/cast.h"
+
+enum { CHUNK_BYTES = CHUNK_ELEMENTS * sizeof(int64_t) };
+
+// A larger output would only push the input out of the cache, and its reader is usually a DMA engine.
+#define LARGEST_CACHED_OUTPUT (8 * MIB)
+
+bool pass_plan(Pass *pass, const View *view, Error *error) {
+    *pass = (Pass){.dtype = view->dtype,
+                   .elements = shape_elements(&view->shape, 0),
+                   .rows = view->rows,
+                   .row_stride = view->row_stride,
+                   .mixes_rows = view->mixes_rows};
+    if (!gather_plan(&pass->gather, view, error) || !arithmetic_plan(&pass->arithmetic, view, error))
+        return false;
+    Digit digits[VIEW_MAX_DIGITS];
+    memcpy(digits, view->digits, sizeof digits);
+    int count = digits_simplify(digits, view->digit_count);
+    pass->is_identity = view->step_count == 0 && !view->table && pass->elements == view->input_elements &&
+                        (count == 0 || (count == 1 && digits[0].stride.offset == 1));
+    pass->tile_count = digits_product(pass->gather.outer, pass->gather.outer_count) * pass->gather.tile_count;
+    pass->scratch_bytes = pass->gather.buffer_bytes + 2 * CHUNK_BYTES;
+    pass->memory = pass->gather.memory + pass->arithmetic.memory;
+    return true;
+}
+
+void pass_destroy(Pass *pass) {
+    gather_destroy(&pass->gather);
+    arithmetic_destroy(&pass->arithmetic);
+}
+
+// A stretch of a tile.
+typedef struct {
+    uint8_t *out;
+    const uint8_t *in;
+    int64_t first;       // within the period
+    const PadSpan *span; // the first that does not end before it
+} Stretch;
+
+static void fill_pads(const Gather *gather, const Stage *stage, uint8_t *elements, const Stretch *stretch, int64_t count) {
+    int64_t end = stretch->first + count;
+    for (const PadSpan *span = stretch->span; span && span < gather->spans + gather->span_count && span->first < end; span++) {
+        int64_t first = max64(span->first, stretch->first);
+        if (span->step == stage->number)
+            cast_fill(elements + (first - stretch->first) * dtype_size(stage->step.to), stage->step.to,
+                            stage->step.a, min64(span->end, end) - first);
+    }
+}
+
+static void copy_out(uint8_t *out, const uint8_t *in, int64_t size, bool bypass_cache) {
+    if (bypass_cache)
+        kernels.copy_out(out, in, size);
+    else
+        memcpy(out, in, size);
+}
+
+static void run_chunk(const Pass *pass, const Stretch *stretch, Chunk chunk, bool bypass_cache, uint8_t *spare) {
+    const Gather *gather = &pass->gather;
+    const Stage *stages = pass->arithmetic.stages;
+    const PadSpan *span = stretch->span;
+    bool has_pads = span && span < gather->spans + gather->span_count && span->first < stretch->first + chunk.count;
+    int count = pass->arithmetic.stage_count;
+    while (count > 0 && stages[count - 1].step.kind == STEP_PAD && !has_pads)
+        count--;
+    // A tile with padding is never the input itself, so a pad may write to it.
+    uint8_t *current = (uint8_t *)stretch->in;
+    for (int i = 0; i < count; i++) {
+        if (stages[i].step.kind == STEP_PAD) {
+            fill_pads(gather, &stages[i], current, stretch, chunk.count);
+            continue;
+        }
+        // Only the kernel that normalizes bytes can bypass the cache by itself.
+        bool can_bypass = stages[i].step.kind == STEP_NORMALIZE && stages[i].step.from == DTYPE_UINT8;
+        if (i == count - 1 && (can_bypass || !bypass_cache)) {
+            chunk.bypass_cache = bypass_cache;
+            arithmetic_run(&stages[i], stretch->out, current, &chunk);
+            return;
+        }
+        uint8_t *next = current == spare ? spare + CHUNK_BYTES : spare;
+        arithmetic_run(&stages[i], next, current, &chunk);
+        current = next;
+    }
+    copy_out(stretch->out, current, chunk.count * dtype_size(pass->dtype), bypass_cache);
+}
+
+// `base` is the output element where the tile's period starts.
+static void run_tile(const Pass *pass, const Tile *tile, uint8_t *out, const uint8_t *period, int64_t base, uint8_t *scratch) {
+    const Gather *gather = &pass->gather;
+    int width = dtype_size(pass->dtype);
+    bool bypass_cache = pass->elements * width > LARGEST_CACHED_OUTPUT;
+    int64_t first = tile->first_line * gather->line_length, end = tile[1].first_line * gather->line_length;
+    Stretch stretch = {out + (base + first) * width, gather_tile(gather, tile, period, scratch + 2 * CHUNK_BYTES), first,
+                       gather->spans ? gather->spans + tile->first_span : NULL};
+    if (pass->arithmetic.stage_count == 0) {
+        copy_out(stretch.out, stretch.in, (end - first) * width, bypass_cache);
+        return;
+    }
+    while (stretch.first < end) {
+        Chunk chunk = arithmetic_chunk(&pass->arithmetic, base + stretch.first, end - stretch.first);
+        run_chunk(pass, &stretch, chunk, bypass_cache, scratch);
+        stretch.out += chunk.count * width;
+        stretch.in += chunk.count * gather->width;
+        stretch.first += chunk.count;
+        while (stretch.span && stretch.span < gather->spans + gather->span_count && stretch.span->end <= stretch.first)
+            stretch.span++;
+    }
+}
+
+static int64_t first_element(const Pass *pass, int64_t tile) {
+    const Gather *gather = &pass->gather;
+    return (tile / gather->tile_count * gather->line_count + gather->tiles[tile % gather->tile_count].first_line) * gather->line_length;
+}
+
+static void fill_invalid_rows(const Pass *pass, const PassData *data, int64_t first, int64_t end) {
+    int64_t row = first / pass->row_stride % pass->rows, next = first - first % pass->row_stride;
+    while (first < end) {
+        bool valid = data->valid[row];
+        do {
+            next += pass->row_stride;
+            row = row + 1 == pass->rows ? 0 : row + 1;
+        } while (next < end && data->valid[row] == valid);
+        if (!valid)
+            cast_fill(data->out + first * dtype_size(pass->dtype), pass->dtype, data->fill, min64(next, end) - first);
+        first = next;
+    }
+}
+
+void pass_run(const Pass *pass, const PassData *data, int64_t first_tile, int64_t end_tile, uint8_t *scratch) {
+    const Gather *gather = &pass->gather;
+    int64_t period = first_tile / gather->tile_count, tile = first_tile % gather->tile_count;
+    Odometer odometer;
+    odometer_start(&odometer, gather->outer, gather->outer_count, (Counters){.offset = gather->origin}, period);
+    for (int64_t done = first_tile; done < end_tile; done++) {
+        run_tile(pass, &gather->tiles[tile], data->out, data->in + odometer.at.offset * gather->width,
+                 period * gather->line_count * gather->line_length, scratch);
+        if (++tile == gather->tile_count) {
+            tile = 0;
+            period++;
+            odometer_advance(&odometer);
+        }
+    }
+    kernels.fence();
+    if (data->valid && !pass->mixes_rows)
+        fill_invalid_rows(pass, data, first_element(pass, first_tile), first_element(pass, end_tile));
+}
+
+Text pass_describe(const Pass *pass) {
+    Text text = {0};
+    if (pass->is_identity)
+        text_append(&text, "0 passes: samples are written in place");
+    else
+        text_append(&text, "1 pass: %s%s; %s kernels", gather_describe(&pass->gather).chars,
+                    arithmetic_describe(&pass->arithmetic).chars, cpu_level_names[kernels_level()]);
+    return text;
+}

@@ -1,0 +1,159 @@
+#include "transforms/resize.h"
+
+#include <math.h>
+#include <string.h>
+
+// TensorFlow looks its cubic weights up in a table of this many steps.
+enum { TENSORFLOW_CUBIC_STEPS = 1024 };
+
+static double kernel_weight(ResizeMethod method, double distance) {
+    const double a = -0.5;
+    double x = fabs(distance);
+    if (method == RESIZE_BILINEAR)
+        return x < 1 ? 1 - x : 0;
+    if (x < 1)
+        return ((a + 2) * x - (a + 3)) * x * x + 1;
+    return x < 2 ? (((x - 5) * x + 8) * x - 4) * a : 0;
+}
+
+typedef struct {
+    double center;
+    int64_t first, end;
+} Taps;
+
+static double axis_scale(const ResizeAxis *axis) {
+    return (double)axis->in_size / (double)axis->out_size;
+}
+
+static double axis_blur(const Resize *resize, const ResizeAxis *axis) {
+    return resize->antialias && axis_scale(axis) > 1 ? axis_scale(axis) : 1;
+}
+
+static Taps taps_of(const Resize *resize, const ResizeAxis *axis, int64_t index) {
+    double center = ((double)(axis->first + index * axis->direction) + 0.5) * axis_scale(axis);
+    double support = (resize->method == RESIZE_BICUBIC ? 2 : 1) * axis_blur(resize, axis);
+    if (!resize->antialias && resize->method == RESIZE_BICUBIC)
+        center = rint(center * TENSORFLOW_CUBIC_STEPS) / TENSORFLOW_CUBIC_STEPS;
+    return (Taps){center, max64((int64_t)(center - support + 0.5), 0),
+                  min64((int64_t)(center + support + 0.5), axis->in_size)};
+}
+
+// Pillow adds the step up instead of multiplying, and that decides the ties.
+static void plan_nearest(int32_t *first, const ResizeAxis *axis) {
+    double step = axis_scale(axis), position = step / 2;
+    for (int64_t output = 0; output < axis->out_size; output++) {
+        int64_t index = (output - axis->first) * axis->direction;
+        if (index >= 0 && index < axis->count)
+            first[index] = (int32_t)min64((int64_t)position, axis->in_size - 1);
+        position += step;
+    }
+}
+
+static bool plan_weights(Filter *filter, int32_t *first, const Resize *resize, const ResizeAxis *axis,
+                         int64_t *in_end, Scratch *scratch, Error *error) {
+    int64_t widest = 1;
+    for (int i = 0; i < filter->count; i++) {
+        Taps taps = taps_of(resize, axis, i);
+        widest = max64(widest, taps.end - taps.first);
+        *in_end = max64(*in_end, taps.end);
+    }
+    filter->pairs = (int)ceil_div(widest, 2);
+    int64_t entries = (int64_t)filter->pairs * filter->pitch * 2;
+    int16_t *high = scratch_alloc(scratch, 2 * entries * (int64_t)sizeof *high, error);
+    double *weights = high ? scratch_alloc(scratch, widest * (int64_t)sizeof *weights, error) : NULL;
+    if (!weights)
+        return false;
+    int16_t *low = (int16_t *)memset(high, 0, 2 * entries * sizeof *high) + entries;
+    double sharpness = 1 / axis_blur(resize, axis);
+    for (int i = 0; i < filter->count; i++) {
+        Taps taps = taps_of(resize, axis, i);
+        double total = 0;
+        for (int64_t at = taps.first; at < taps.end; at++)
+            total += weights[at - taps.first] = kernel_weight(resize->method, ((double)at - taps.center + 0.5) * sharpness);
+        // Near the end the taps start early, with no weight, so that they all stay inside the input.
+        first[i] = (int32_t)min64(taps.first, *in_end - widest);
+        for (int64_t at = taps.first; at < taps.end; at++) {
+            double scaled = weights[at - taps.first] / total * (1 << FILTER_BITS);
+            int32_t weight = (int32_t)(scaled + copysign(0.5, scaled));
+            int64_t tap = at - first[i], index = (tap / 2 * filter->pitch + i) * 2 + tap % 2;
+            high[index] = (int16_t)((weight + (1 << (FILTER_LOW_BITS - 1))) >> FILTER_LOW_BITS);
+            low[index] = (int16_t)(weight - high[index] * (1 << FILTER_LOW_BITS));
+        }
+    }
+    filter->high = high;
+    filter->low = resize->antialias ? low : NULL;
+    return true;
+}
+
+bool resize_plan(ResizePlan *plan, const Resize *resize, Scratch *scratch, Error *error) {
+    plan->method = resize->method;
+    for (int i = 0; i < 2; i++) {
+        const ResizeAxis *axis = &resize->axes[i];
+        Filter *filter = &plan->filters[i];
+        *filter = (Filter){.count = (int)axis->count, .pitch = (int)round_up(axis->count, FILTER_GROUP)};
+        int32_t *first = scratch_alloc(scratch, filter->pitch * (int64_t)sizeof *first, error);
+        if (!first)
+            return false;
+        filter->first = memset(first, 0, filter->pitch * sizeof *first);
+        int64_t in_end = 0;
+        if (resize->method == RESIZE_NEAREST) {
+            plan_nearest(first, axis);
+            in_end = max64(first[0], first[filter->count - 1]) + 1;
+        } else if (!plan_weights(filter, first, resize, axis, &in_end, scratch, error)) {
+            return false;
+        }
+        plan->in_first[i] = min64(first[0], first[filter->count - 1]);
+        plan->in_count[i] = in_end - plan->in_first[i];
+        for (int output = 0; output < filter->count; output++)
+            first[output] -= (int32_t)plan->in_first[i];
+    }
+    return true;
+}
+
+static ALWAYS_INLINE void run_nearest(const ResizePlan *plan, uint8_t *out, const uint8_t *in, ptrdiff_t in_stride,
+                                      ptrdiff_t pixel_bytes) {
+    const Filter *rows = &plan->filters[0], *columns = &plan->filters[1];
+    for (int y = 0; y < rows->count; y++)
+        for (int x = 0; x < columns->count; x++, out += pixel_bytes)
+            memcpy(out, in + rows->first[y] * in_stride + columns->first[x] * pixel_bytes, pixel_bytes);
+}
+
+// Keeps only as many horizontally resized rows as one output row needs, so they stay in the cache.
+static bool run_filters(const ResizePlan *plan, uint8_t *out, const uint8_t *in, ptrdiff_t in_stride, int channels,
+                        Scratch *scratch, Error *error) {
+    const Filter *rows = &plan->filters[0], *columns = &plan->filters[1];
+    int64_t taps = 2 * (int64_t)rows->pairs, pitch = (int64_t)columns->pitch * channels + KERNEL_SLACK;
+    int16_t *ring = scratch_alloc(scratch, taps * pitch * (int64_t)sizeof *ring, error);
+    int64_t *held = ring ? scratch_alloc(scratch, taps * (int64_t)sizeof *held, error) : NULL;
+    const int16_t **inputs = held ? scratch_alloc(scratch, taps * (int64_t)sizeof *inputs, error) : NULL;
+    if (!inputs)
+        return false;
+    memset(held, -1, taps * sizeof *held);
+    for (int y = 0; y < rows->count; y++, out += (ptrdiff_t)columns->count * channels) {
+        for (int tap = 0; tap < taps; tap++) {
+            int64_t row = min64(rows->first[y] + tap, plan->in_count[0] - 1), place = row % taps;
+            int16_t *line = ring + place * pitch;
+            if (held[place] != row && channels == 3)
+                kernels.resize_row(line, in + row * in_stride, columns);
+            else if (held[place] != row)
+                kernels_resize_row_plain(line, in + row * in_stride, columns, channels);
+            held[place] = row;
+            inputs[tap] = line;
+        }
+        kernels.resize_column(out, inputs, columns->count * channels, rows, y);
+    }
+    return true;
+}
+
+bool resize_run(const ResizePlan *plan, uint8_t *out, const uint8_t *in, ptrdiff_t in_stride, int pixel_bytes,
+                Scratch *scratch, Error *error) {
+    if (plan->method != RESIZE_NEAREST)
+        return run_filters(plan, out, in, in_stride, pixel_bytes, scratch, error);
+    if (pixel_bytes == 1)
+        run_nearest(plan, out, in, in_stride, 1);
+    else if (pixel_bytes == 3)
+        run_nearest(plan, out, in, in_stride, 3);
+    else
+        run_nearest(plan, out, in, in_stride, pixel_bytes);
+    return true;
+}

@@ -1,0 +1,61 @@
+// Element types and shapes.
+#pragma once
+
+#include "base/text.h"
+
+typedef enum {
+    DTYPE_BOOL,
+    DTYPE_UINT8,
+    DTYPE_INT8,
+    DTYPE_UINT16,
+    DTYPE_INT16,
+    DTYPE_INT32,
+    DTYPE_INT64,
+    DTYPE_FLOAT16,
+    DTYPE_BFLOAT16,
+    DTYPE_FLOAT32,
+    DTYPE_FLOAT64,
+    DTYPE_BYTES, // a feature that is still encoded; never in a batch
+} DType;
+
+// Ends with NULL in the place of DTYPE_BYTES, so it also serves as a list of choices.
+extern const char *const dtype_names[];
+
+const char *dtype_name(DType dtype);
+int dtype_size(DType dtype);
+
+static inline bool dtype_is_float(DType dtype) {
+    return dtype >= DTYPE_FLOAT16 && dtype <= DTYPE_FLOAT64;
+}
+
+// For bool and the integers.
+int64_t dtype_min(DType dtype);
+int64_t dtype_max(DType dtype);
+
+// Whether an integer type holds `value` exactly. Floats hold anything, by rounding.
+bool dtype_holds(DType dtype, double value);
+
+enum { MAX_RANK = 10, SIZE_VARIES = -1 };
+
+typedef struct {
+    int rank;
+    int64_t sizes[MAX_RANK];  // SIZE_VARIES where samples differ
+    char names[MAX_RANK + 1]; // N, D, H, W, C or ?
+} Shape;
+
+// Names a sample's axes by their number: C, HW, HWC or DHWC.
+Shape shape_of_sample(int rank, const int64_t *sizes);
+
+Shape shape_with_batch(const Shape *sample, int64_t rows);
+
+// The product of the sizes from `axis` on. Saturates.
+int64_t shape_elements(const Shape *shape, int axis);
+
+bool shape_is_fixed(const Shape *shape);
+bool shape_equal(const Shape *a, const Shape *b);
+
+// -1 if no axis has that name.
+int shape_find(const Shape *shape, char name);
+
+// "uint8[224, 224, 3] HWC"
+Text shape_describe(DType dtype, const Shape *shape);

@@ -1,0 +1,320 @@
+#include "transforms/view.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static Counters counters_add(Counters base, Counters stride, int64_t times) {
+    return (Counters){base.offset + stride.offset * times, base.channel + stride.channel * times,
+                      base.index + stride.index * times};
+}
+
+static Counters counters_scale(Counters stride, int64_t times) {
+    return counters_add((Counters){0}, stride, times);
+}
+
+int64_t digits_product(const Digit *digits, int count) {
+    int64_t product = 1;
+    for (int i = 0; i < count; i++)
+        product = size_multiply(product, digits[i].size);
+    return product;
+}
+
+int digits_simplify(Digit *digits, int count) {
+    int kept = 0;
+    for (int i = 0; i < count; i++) {
+        Digit digit = digits[i];
+        Counters span = counters_scale(digit.stride, digit.size);
+        if (digit.size == 1)
+            continue;
+        if (kept > 0 && memcmp(&digits[kept - 1].stride, &span, sizeof span) == 0)
+            digit.size *= digits[--kept].size;
+        digits[kept++] = digit;
+    }
+    return kept;
+}
+
+void odometer_start(Odometer *odometer, const Digit *digits, int count, Counters origin, int64_t position) {
+    odometer->digits = digits;
+    odometer->count = count;
+    odometer->at = origin;
+    for (int i = count - 1; i >= 0; i--) {
+        odometer->values[i] = position % digits[i].size;
+        odometer->at = counters_add(odometer->at, digits[i].stride, odometer->values[i]);
+        position /= digits[i].size;
+    }
+}
+
+void odometer_advance(Odometer *odometer) {
+    for (int i = odometer->count - 1; i >= 0; i--) {
+        const Digit *digit = &odometer->digits[i];
+        bool carries = ++odometer->values[i] == digit->size;
+        odometer->at = counters_add(odometer->at, digit->stride, carries ? 1 - digit->size : 1);
+        if (!carries)
+            return;
+        odometer->values[i] = 0;
+    }
+}
+
+TableEntry view_resolve(const View *view, Counters at) {
+    TableEntry entry = view->table ? view->table[at.index] : (TableEntry){0};
+    return (TableEntry){entry.offset + at.offset, (int32_t)(entry.channel + at.channel), entry.pad};
+}
+
+void view_settle(View *view, const int *original_place) {
+    int batch = shape_find(&view->shape, 'N');
+    if (batch < 0)
+        return;
+    view->restore_shape = view->shape;
+    for (int axis = 0; axis < view->shape.rank; axis++) {
+        int in_order = axis == batch ? 0 : axis + (axis < batch);
+        view->original_place[axis] = original_place ? original_place[axis] : in_order;
+    }
+    view->row_stride = shape_elements(&view->shape, batch + 1);
+    view->mixes_rows |= view->shape.sizes[batch] % view->rows != 0;
+}
+
+void view_init(View *view, DType dtype, const Shape *sample, int64_t rows, int64_t memory_limit) {
+    *view = (View){.input_dtype = dtype,
+                   .dtype = dtype,
+                   .shape = shape_with_batch(sample, rows),
+                   .rows = rows,
+                   .channel_radix = 1,
+                   .memory_limit = memory_limit};
+    view->input_elements = shape_elements(&view->shape, 0);
+    view->digits[view->digit_count++] = (Digit){view->input_elements, {.offset = 1}};
+    view_settle(view, NULL);
+}
+
+void view_destroy(View *view) {
+    free(view->table);
+    view->table = NULL;
+}
+
+void view_reshape(View *view, const Shape *shape) {
+    view->shape = *shape;
+}
+
+static void replace_digits(View *view, int first, int end, const Digit *digits, int count) {
+    assert(view->digit_count + count - (end - first) <= VIEW_MAX_DIGITS);
+    memmove(view->digits + first + count, view->digits + end, (view->digit_count - end) * sizeof(Digit));
+    memcpy(view->digits + first, digits, count * sizeof(Digit));
+    view->digit_count += count - (end - first);
+}
+
+// Where each element of a new axis comes from: `first + i * step`, or else by a padding.
+typedef struct {
+    int64_t count, first, step;
+    const Padding *padding;
+} AxisMap;
+
+// -1 for an element that a constant fills.
+static int64_t map_source(const AxisMap *map, int64_t old_size, int64_t i) {
+    const Padding *padding = map->padding;
+    if (!padding)
+        return map->first + i * map->step;
+    int64_t at = i - padding->before, spacing = padding->interior + 1, last = (old_size - 1) * spacing;
+    int64_t repeats_edge = padding->mode == PAD_SYMMETRIC;
+    if (padding->mode == PAD_CONSTANT)
+        return at >= 0 && at <= last && at % spacing == 0 ? at / spacing : -1;
+    if (at < 0)
+        return -at - repeats_edge;
+    return at > last ? 2 * last - at + repeats_edge : at;
+}
+
+// Replaces some digits with one that runs along the innermost axis of a new table. The other digits that
+// use the table become its outer axes.
+static bool tabulate(View *view, int first, int end, const AxisMap *map, Error *error) {
+    Digit others[VIEW_MAX_DIGITS];
+    int other_count = 0;
+    int64_t size = map->count;
+    for (int i = 0; i < view->digit_count; i++) {
+        if ((i < first || i >= end) && view->digits[i].stride.index) {
+            others[other_count++] = (Digit){view->digits[i].size, {.index = view->digits[i].stride.index}};
+            size = size_multiply(size, view->digits[i].size);
+        }
+    }
+    int64_t bytes = size_multiply(size, sizeof(TableEntry)), old_size = digits_product(view->digits + first, end - first);
+    if (bytes > view->memory_limit)
+        return FAIL(error, ERROR_INVALID, "planning it takes %s, and memory_limit is %s", text_size(bytes).chars,
+                    text_size(view->memory_limit).chars);
+    TableEntry *table = malloc(bytes);
+    if (!table)
+        return FAIL_NO_MEMORY(error);
+    bool has_channels = false;
+    Odometer outer, inner;
+    odometer_start(&outer, others, other_count, (Counters){.index = view->origin.index}, 0);
+    for (int64_t row = 0; row < size; row += map->count, odometer_advance(&outer)) {
+        for (int64_t i = 0; i < map->count; i++) {
+            int64_t source = map_source(map, old_size, i);
+            // A padded element reads a real one too, so that no kernel needs to know about padding.
+            odometer_start(&inner, view->digits + first, end - first, outer.at, max64(source, 0));
+            table[row + i] = view_resolve(view, inner.at);
+            if (source < 0)
+                table[row + i].pad = view->step_count;
+            has_channels |= table[row + i].channel != table[0].channel;
+        }
+    }
+    int64_t stride = map->count;
+    for (int i = view->digit_count - 1; i >= 0; i--) {
+        if ((i < first || i >= end) && view->digits[i].stride.index) {
+            view->digits[i].stride.index = stride;
+            stride *= view->digits[i].size;
+        }
+    }
+    replace_digits(view, first, end, &(Digit){map->count, {.index = 1}}, 1);
+    free(view->table);
+    view->table = table;
+    view->table_size = size;
+    view->table_has_channels = has_channels;
+    view->origin.index = 0;
+    return true;
+}
+
+static int64_t elements_from(const View *view, int digit) {
+    return digits_product(view->digits + digit, view->digit_count - digit);
+}
+
+// Makes a digit start where `inner` elements remain, if some digit divides there.
+static void split_at(View *view, int64_t inner) {
+    for (int i = 0; i < view->digit_count; i++) {
+        int64_t outside = elements_from(view, i), inside = elements_from(view, i + 1);
+        if (inside < inner && inner < outside && inner % inside == 0 && outside % inner == 0) {
+            Counters stride = view->digits[i].stride;
+            Digit halves[] = {{outside / inner, counters_scale(stride, inner / inside)}, {inner / inside, stride}};
+            replace_digits(view, i, i + 1, halves, 2);
+            return;
+        }
+    }
+}
+
+static bool fits_every_cut(int64_t inner, const int64_t *cuts, int count) {
+    for (int i = 0; i < count; i++)
+        if (inner % cuts[i] != 0 && cuts[i] % inner != 0)
+            return false;
+    return true;
+}
+
+// Makes axis `a` of these sizes consist of the digits from `starts[a]` to `starts[a + 1]`.
+static bool align(View *view, int rank, const int64_t *sizes, int *starts, Error *error) {
+    int64_t cuts[2 * MAX_RANK + 1];
+    cuts[rank] = 1;
+    for (int axis = rank - 1; axis >= 0; axis--)
+        cuts[axis] = cuts[axis + 1] * sizes[axis];
+    view->digit_count = digits_simplify(view->digits, view->digit_count);
+    for (int axis = 0; axis < rank; axis++)
+        split_at(view, cuts[axis]);
+    // A reshape can cut across digits, as 6x4 does when it becomes 4x6. Those merge through the table.
+    for (int first = 0; first < view->digit_count; first++) {
+        int end = first + 1;
+        while (!fits_every_cut(elements_from(view, end), cuts, rank))
+            end++;
+        AxisMap same = {.count = digits_product(view->digits + first, end - first), .step = 1};
+        if (end > first + 1 && !tabulate(view, first, end, &same, error))
+            return false;
+    }
+    for (int axis = 0; axis < rank; axis++)
+        split_at(view, cuts[axis]);
+    for (int axis = 0, digit = 0; axis <= rank; axis++) {
+        while (elements_from(view, digit) > cuts[axis])
+            digit++;
+        starts[axis] = digit;
+    }
+    return true;
+}
+
+static bool find_axis(View *view, int axis, int *first, int *end, Error *error) {
+    int starts[MAX_RANK + 1];
+    if (!align(view, view->shape.rank, view->shape.sizes, starts, error))
+        return false;
+    *first = starts[axis];
+    *end = starts[axis + 1];
+    return true;
+}
+
+bool view_rearrange(View *view, int rank, const int64_t *sizes, const int *order, const Shape *shape, Error *error) {
+    int starts[2 * MAX_RANK + 1], count = 0;
+    if (!align(view, rank, sizes, starts, error))
+        return false;
+    Digit moved[VIEW_MAX_DIGITS];
+    for (int axis = 0; axis < rank; axis++)
+        for (int i = starts[order[axis]]; i < starts[order[axis] + 1]; i++)
+            moved[count++] = view->digits[i];
+    replace_digits(view, 0, view->digit_count, moved, count);
+    view->shape = *shape;
+    return true;
+}
+
+static bool resize_axis(View *view, int axis, int64_t size, Error *error) {
+    Shape shape = view->shape;
+    shape.sizes[axis] = size;
+    if (size_multiply(shape_elements(&shape, 0), sizeof(int64_t)) >= SIZE_SATURATED)
+        return FAIL(error, ERROR_INVALID, "the size of the result overflows");
+    view->shape = shape;
+    return true;
+}
+
+bool view_slice(View *view, int axis, int64_t first, int64_t step, int64_t count, Error *error) {
+    int begin, end;
+    bool is_whole = count == view->shape.sizes[axis];
+    if (is_whole && step == 1)
+        return true;
+    if (!find_axis(view, axis, &begin, &end, error))
+        return false;
+    view->shape.sizes[axis] = count;
+    if (end - begin > 1 && !is_whole)
+        return tabulate(view, begin, end, &(AxisMap){count, first, step, NULL}, error);
+    // One digit takes any slice, and several can at least be reversed one by one.
+    for (Digit *digit = view->digits + begin; digit < view->digits + end; digit++) {
+        view->origin = counters_add(view->origin, digit->stride, is_whole ? digit->size - 1 : first);
+        *digit = (Digit){is_whole ? digit->size : count, counters_scale(digit->stride, count > 1 ? step : 1)};
+    }
+    return true;
+}
+
+bool view_tile(View *view, int axis, int64_t times, Error *error) {
+    int first, end;
+    if (times == 1)
+        return true;
+    if (!find_axis(view, axis, &first, &end, error) ||
+        !resize_axis(view, axis, size_multiply(view->shape.sizes[axis], times), error))
+        return false;
+    replace_digits(view, first, first, &(Digit){.size = times}, 1);
+    return true;
+}
+
+bool view_pad(View *view, int axis, const Padding *padding, Error *error) {
+    int first, end;
+    int64_t size = view->shape.sizes[axis];
+    int64_t padded = size_add(size_add(size, size_multiply(size - 1, padding->interior)), size_add(padding->before, padding->after));
+    if (padded == size)
+        return true;
+    const Step *last = view->step_count ? &view->steps[view->step_count - 1] : NULL;
+    bool has_step = last && last->kind == STEP_PAD && last->a == padding->value;
+    if (padding->mode == PAD_CONSTANT && !has_step &&
+        !view_add_step(view, (Step){STEP_PAD, .to = view->dtype, .a = padding->value}, -1, error))
+        return false;
+    return find_axis(view, axis, &first, &end, error) && resize_axis(view, axis, padded, error) &&
+           tabulate(view, first, end, &(AxisMap){.count = padded, .padding = padding}, error);
+}
+
+bool view_add_step(View *view, Step step, int channel_axis, Error *error) {
+    step.from = view->dtype;
+    step.radix = view->channel_radix;
+    step.channels = channel_axis < 0 ? 1 : view->shape.sizes[channel_axis];
+    if (view->step_count == VIEW_MAX_STEPS || size_multiply(step.radix, step.channels) > INT32_MAX)
+        return FAIL(error, ERROR_INVALID, "too much arithmetic comes before it in this field");
+    int first = 0, end = 0;
+    if (step.channels > 1 && !find_axis(view, channel_axis, &first, &end, error))
+        return false;
+    for (int i = end - 1; i >= first; i--) {
+        view->digits[i].stride.channel += view->channel_radix;
+        view->channel_radix *= view->digits[i].size;
+    }
+    view->steps[view->step_count++] = step;
+    view->dtype = step.to;
+    return true;
+}
+
+bool view_cast(View *view, DType dtype, Error *error) {
+    return dtype == view->dtype || view_add_step(view, (Step){STEP_CAST, .to = dtype}, -1, error);
+}

@@ -1,0 +1,129 @@
+// The layout planner: a block as the tensor transforms have left it, described without moving an element.
+//
+// The output's index is written in digits, outermost first, and each digit moves three counters: the
+// offset into the input, the channel that per-channel steps use, and an index into one table. Reshapes,
+// transposes, slices and tiles only rearrange digits. What is not linear, such as padding, goes into the
+// table. Arithmetic is a list of steps that run on the elements wherever they end up. So any chain is
+// one pass.
+#pragma once
+
+#include "base/error.h"
+#include "transforms/tensor.h"
+
+typedef struct {
+    int64_t offset, channel, index;
+} Counters;
+
+typedef struct {
+    int64_t size;
+    Counters stride;
+} Digit;
+
+typedef struct {
+    int64_t offset;
+    int32_t channel;
+    int32_t pad; // 1 + the number of the step that fills this element in, or 0
+} TableEntry;
+
+typedef enum {
+    STEP_CAST,
+    STEP_PAD,       // a: the value
+    STEP_NORMALIZE, // a: what mean and std are multiplied by
+    STEP_ADD,       // a
+    STEP_MULTIPLY,  // a
+    STEP_CLIP,      // a to b
+    STEP_QUANTIZE,  // a: scale, b: zero point
+    STEP_ONE_HOT,   // a: on, b: off
+} StepKind;
+
+typedef struct {
+    StepKind kind;
+    DType from, to;
+    double a, b;
+    // A step's own channel is `channel / radix % channels`.
+    int64_t radix, channels;
+    const double *mean, *std;
+    int mean_count, std_count; // 1, or `channels`
+} Step;
+
+enum { VIEW_MAX_DIGITS = 80, VIEW_MAX_STEPS = 96 };
+
+typedef struct {
+    DType input_dtype, dtype;
+    int64_t input_elements;
+    Shape shape;
+
+    // The shape before a reshape merged the batch axis into others, and each of its axes' place before
+    // any transpose.
+    Shape restore_shape;
+    int original_place[MAX_RANK];
+
+    // Element `i` of the output belongs to row `i / row_stride % rows`, unless rows were mixed.
+    int64_t rows, row_stride;
+    bool mixes_rows;
+
+    Digit digits[VIEW_MAX_DIGITS];
+    int digit_count;
+    Counters origin;
+    TableEntry *table;
+    int64_t table_size;
+    bool table_has_channels;
+    int64_t channel_radix;
+    int64_t memory_limit; // for the table
+
+    Step steps[VIEW_MAX_STEPS];
+    int step_count;
+} View;
+
+void view_init(View *view, DType dtype, const Shape *sample, int64_t rows, int64_t memory_limit);
+void view_destroy(View *view);
+
+// The primitives that the ops are made of. They know nothing of the batch axis: an op calls `view_settle`
+// when it is done.
+
+void view_reshape(View *view, const Shape *shape);
+
+// Axis `i` of the result is axis `order[i]` of the `rank` axes with these sizes. The result has `shape`.
+bool view_rearrange(View *view, int rank, const int64_t *sizes, const int *order, const Shape *shape, Error *error);
+
+// Keeps `count` elements of an axis, `step` apart.
+bool view_slice(View *view, int axis, int64_t first, int64_t step, int64_t count, Error *error);
+
+// Repeats a whole axis.
+bool view_tile(View *view, int axis, int64_t times, Error *error);
+
+typedef enum { PAD_CONSTANT, PAD_REFLECT, PAD_SYMMETRIC } PadMode;
+
+typedef struct {
+    int64_t before, after, interior;
+    PadMode mode;
+    double value;
+} Padding;
+
+bool view_pad(View *view, int axis, const Padding *padding, Error *error);
+
+bool view_cast(View *view, DType dtype, Error *error);
+
+// Adds a step from the view's type to `step.to`. With `channel_axis` other than -1, it is per channel.
+bool view_add_step(View *view, Step step, int channel_axis, Error *error);
+
+// Notes where the batch axis is now. `original_place` may be NULL for "batch first, the rest in order".
+void view_settle(View *view, const int *original_place);
+
+// Drops digits of size 1 and joins neighbours that count as one. Returns the new count.
+int digits_simplify(Digit *digits, int count);
+
+// Counts through some digits.
+typedef struct {
+    const Digit *digits;
+    int count;
+    int64_t values[VIEW_MAX_DIGITS];
+    Counters at;
+} Odometer;
+
+void odometer_start(Odometer *odometer, const Digit *digits, int count, Counters origin, int64_t position);
+void odometer_advance(Odometer *odometer);
+int64_t digits_product(const Digit *digits, int count);
+
+// The counters, with the table's entry added in.
+TableEntry view_resolve(const View *view, Counters at);
