@@ -53,8 +53,9 @@ static bool parse_number(const Arg *arg, const Value *given, long double *number
     if (!valid || (whole && *number != floorl(*number))) {
         const char *wanted = whole ? "a whole number" : "a number";
         return problems_add(problems, given->place, "%s must be %s%s%s, not %s", arg->name,
-                            arg->type == ARG_SIZE ? "a size such as 8GiB" : wanted, arg->zero_word ? " or " : "",
-                            arg->zero_word ? arg->zero_word : "", value_describe(problems->arena, given));
+                            arg->type == ARG_SIZE ? "a size such as 8GiB" : wanted,
+                            arg->zero_word ? " or " : "", arg->zero_word ? arg->zero_word : "",
+                            value_describe(problems->arena, given));
     }
     long double low = whole ? (long double)-SIZE_SATURATED : -INFINITY, high = -low;
     if (arg->type == ARG_UNSIGNED) {
@@ -66,7 +67,8 @@ static bool parse_number(const Arg *arg, const Value *given, long double *number
     }
     if (*number < low || *number > high)
         return problems_add(problems, given->place, "%s must be at %s %.*Lg, not %s", arg->name,
-                            *number < low ? "least" : "most", whole ? 20 : 6, *number < low ? low : high, given->text);
+                            *number < low ? "least" : "most", whole ? 20 : 6, *number < low ? low : high,
+                            given->text);
     // Rounding twice could differ from the double that Python reads from the same text.
     if (!whole && !strchr(given->text, '_') && isfinite(*number))
         *number = strtod(given->text, NULL);
@@ -83,8 +85,8 @@ static bool parse_list(const Arg *arg, const Value *given, void *out, Problems *
         const Value *item = value_at(given, i / width);
         if (arg->type == ARG_PAIRS) {
             if (value_length(item) != 2)
-                return problems_add(problems, item->place, "%s must be a list of pairs, as in [[0, 0], [3, 3]]",
-                                    arg->name);
+                return problems_add(problems, item->place,
+                                    "%s must be a list of pairs, as in [[0, 0], [3, 3]]", arg->name);
             item = value_at(item, i % 2);
         }
         long double number = (long double)ARG_OPEN;
@@ -108,7 +110,8 @@ static bool parse_texts(const Arg *arg, const Value *given, Texts *out, Problems
     *out = (Texts){texts, (int)count};
     bool ok = count > 0 || problems_add(problems, given->place, "%s must not be empty", arg->name);
     for (size_t i = 0; i < count && ok; i++)
-        ok = args_parse_one(&(Arg){.name = arg->name, .type = ARG_TEXT}, value_at(given, i), &texts[i], problems);
+        ok = args_parse_one(&(Arg){.name = arg->name, .type = ARG_TEXT}, value_at(given, i), &texts[i],
+                            problems);
     return ok;
 }
 
@@ -132,7 +135,8 @@ static bool parse_choice(const Arg *arg, const Value *given, int *out, Problems 
             return true;
     size_t count = *out;
     *out = 0;
-    return problems_add(problems, given->place, "%s cannot be %s; %s", arg->name, value_describe(problems->arena, given),
+    return problems_add(problems, given->place, "%s cannot be %s; %s", arg->name,
+                        value_describe(problems->arena, given),
                         text_suggest(given->text, arg->choices, count).chars);
 }
 
@@ -186,7 +190,8 @@ static void parse_fallback(const Arg *arg, void *out, Arena *arena) {
     assert(none.count == 0);
 }
 
-// Returns the names that the unknown keys were probably meant to be, so that they are not also called missing.
+// Returns the names that the unknown keys were probably meant to be, so that they are not also called
+// missing.
 static Text report_unknown_keys(const Arg *args, const Value *map, Problems *problems) {
     const char *names[MOST_ARGS];
     size_t count = 0;

@@ -65,7 +65,8 @@ static Limits cgroup_limits(void) {
 
 int host_cpu_count(void) {
     cpu_set_t allowed;
-    long count = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : sysconf(_SC_NPROCESSORS_ONLN);
+    long count = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
+                                                                     : sysconf(_SC_NPROCESSORS_ONLN);
     return (int)min64(count, cgroup_limits().cpus);
 }
 

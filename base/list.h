@@ -29,5 +29,6 @@ static inline void list_remove(List *node) {
 }
 
 // The body may remove the node that it is given.
-#define LIST_EACH(node, list) \
-    for (List *node = (list)->next, *node##_next = node->next; node != (list); node = node##_next, node##_next = node->next)
+#define LIST_EACH(node, list)                                                  \
+    for (List *node = (list)->next, *node##_next = node->next; node != (list); \
+         node = node##_next, node##_next = node->next)

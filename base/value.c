@@ -66,8 +66,9 @@ const char *value_path(Arena *arena, const Value *value) {
 
 bool problems_add(Problems *problems, Place place, const char *format, ...) {
     char message[2048], escaped[4096];
-    int used = place.line ? snprintf(message, sizeof message, "%.900s:%d:%d: ", place.file, place.line, place.column)
-                          : snprintf(message, sizeof message, "%.900s: ", place.file);
+    int used = place.line
+                   ? snprintf(message, sizeof message, "%.900s:%d:%d: ", place.file, place.line, place.column)
+                   : snprintf(message, sizeof message, "%.900s: ", place.file);
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(message + used, sizeof message - used, format, arguments);

@@ -15,8 +15,11 @@ static bool parse_path(Address *address, Value path, Problems *problems) {
     address->path = value_path(problems->arena, &path);
     address->text = arena_printf(problems->arena, "unix:%s", address->path);
     if (!path.text[0] || strpbrk(address->path, "?#%"))
-        return problems_add(problems, path.place, "a socket needs a path without ?, # or %%, not \"%s\"", path.text);
-    return strlen(address->path) <= LONGEST || problems_add(problems, path.place, "the socket's path %s is too long; the limit is %d bytes", address->path, LONGEST);
+        return problems_add(problems, path.place, "a socket needs a path without ?, # or %%, not \"%s\"",
+                            path.text);
+    return strlen(address->path) <= LONGEST ||
+           problems_add(problems, path.place, "the socket's path %s is too long; the limit is %d bytes",
+                        address->path, LONGEST);
 }
 
 bool address_parse(Address *address, const Value *given, Problems *problems) {
@@ -27,7 +30,9 @@ bool address_parse(Address *address, const Value *given, Problems *problems) {
     char *end = NULL;
     long port = colon ? strtol(colon + 1, &end, 10) : 0;
     if (!colon || colon == text || *end || port < 1 || port > UINT16_MAX || strchr(text, '/'))
-        return problems_add(problems, given->place, "an address is unix:PATH or HOST:PORT, as in 127.0.0.1:7470, not %s", value_describe(problems->arena, given));
+        return problems_add(problems, given->place,
+                            "an address is unix:PATH or HOST:PORT, as in 127.0.0.1:7470, not %s",
+                            value_describe(problems->arena, given));
     size_t brackets = text[0] == '[' && colon[-1] == ']';
     address->host = arena_strndup(problems->arena, text + brackets, colon - text - 2 * brackets);
     address->port = (int)port;
@@ -35,7 +40,8 @@ bool address_parse(Address *address, const Value *given, Problems *problems) {
 }
 
 const char *address_default(Arena *arena) {
-    const char *chosen = getenv("INFEEDD_ADDRESS"), *runtime = geteuid() == 0 ? "/run" : getenv("XDG_RUNTIME_DIR");
+    const char *chosen = getenv("INFEEDD_ADDRESS"),
+               *runtime = geteuid() == 0 ? "/run" : getenv("XDG_RUNTIME_DIR");
     if (chosen && *chosen)
         return chosen;
     return runtime && *runtime ? arena_printf(arena, "unix:%s/infeedd/infeedd.sock", runtime)
@@ -45,5 +51,6 @@ const char *address_default(Arena *arena) {
 bool address_is_local(const Address *address) {
     struct in_addr ip;
     return address->path || strcmp(address->host, "localhost") == 0 || strcmp(address->host, "::1") == 0 ||
-           (inet_pton(AF_INET, address->host, &ip) == 1 && ntohl(ip.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET);
+           (inet_pton(AF_INET, address->host, &ip) == 1 &&
+            ntohl(ip.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET);
 }

@@ -13,28 +13,38 @@
 
 const Arg config_args[] = {
     ARG(Config, listen, ARG_VALUE, "unix:PATH or HOST:PORT, or a list of them", .optional = true),
-    ARG(Config, metrics, ARG_VALUE, "HOST:PORT for HTTP, or off (default " DEFAULT_METRICS ")", .optional = true),
-    ARG(Config, threads, ARG_INT, "workers; auto follows CPU affinity and the cgroup's quota", .fallback = "auto", .zero_word = "auto", .min = 1, .max = 4096),
-    ARG(Config, memory_limit, ARG_SIZE, "auto is a quarter of RAM or of the cgroup's limit", .fallback = "auto", .zero_word = "auto", .min = MIB, .max = 1e15),
-    ARG(Config, cpu, ARG_CHOICE, "the kernels' instruction set", .fallback = "auto", .choices = cpu_level_names),
+    ARG(Config, metrics, ARG_VALUE, "HOST:PORT for HTTP, or off (default " DEFAULT_METRICS ")",
+        .optional = true),
+    ARG(Config, threads, ARG_INT, "workers; auto follows CPU affinity and the cgroup's quota",
+        .fallback = "auto", .zero_word = "auto", .min = 1, .max = 4096),
+    ARG(Config, memory_limit, ARG_SIZE, "auto is a quarter of RAM or of the cgroup's limit",
+        .fallback = "auto", .zero_word = "auto", .min = MIB, .max = 1e15),
+    ARG(Config, cpu, ARG_CHOICE, "the kernels' instruction set", .fallback = "auto",
+        .choices = cpu_level_names),
     ARG(Config, io, ARG_CHOICE, "how files are read", .fallback = "auto", .choices = io_method_names),
-    ARG(Config, log_level, ARG_CHOICE, "the least that is logged", .fallback = "info", .choices = log_level_names),
-    {"pipelines", ARG_VALUE, offsetof(Config, pipelines_given), .help = "a mapping from each pipeline's name to its description"},
+    ARG(Config, log_level, ARG_CHOICE, "the least that is logged", .fallback = "info",
+        .choices = log_level_names),
+    {"pipelines", ARG_VALUE, offsetof(Config, pipelines_given),
+     .help = "a mapping from each pipeline's name to its description"},
     {0},
 };
 
 // Copies what it passes through, since an alias may share it with another place.
-static Value *with_setting(Value *old, char *key, Value *value, const Override *override, Problems *problems) {
+static Value *with_setting(Value *old, char *key, Value *value, const Override *override,
+                           Problems *problems) {
     Arena *arena = problems->arena;
     if (!key) {
         if (!override->adds_to_list)
             return value;
-        Value *list = old && old->kind == VALUE_LIST && old->place.line == 0 ? old : value_new(arena, VALUE_LIST, value->place);
+        Value *list = old && old->kind == VALUE_LIST && old->place.line == 0
+                          ? old
+                          : value_new(arena, VALUE_LIST, value->place);
         value_append(arena, list, NULL, value);
         return list;
     }
     const char *name = strsep(&key, ".");
-    Value *copy = value_new(arena, old && old->kind == VALUE_LIST ? VALUE_LIST : VALUE_MAP, old ? old->place : value->place);
+    Value *copy = value_new(arena, old && old->kind == VALUE_LIST ? VALUE_LIST : VALUE_MAP,
+                            old ? old->place : value->place);
     for (size_t i = 0; old && i < old->count; i++)
         value_append(arena, copy, old->items[i].key, old->items[i].value);
     ValueItem *item = value_find(copy, name);
@@ -42,7 +52,9 @@ static Value *with_setting(Value *old, char *key, Value *value, const Override *
         char *end;
         size_t index = strtoul(name, &end, 10);
         if (end == name || *end || index >= copy->count) {
-            problems_add(problems, value->place, "\"%s\" is not a place in a list of %zu items; they count from 0", name, copy->count);
+            problems_add(problems, value->place,
+                         "\"%s\" is not a place in a list of %zu items; they count from 0", name,
+                         copy->count);
             return old;
         }
         item = &copy->items[index];
@@ -50,19 +62,23 @@ static Value *with_setting(Value *old, char *key, Value *value, const Override *
     if (item)
         item->value = with_setting(item->value, key, value, override, problems);
     else
-        value_append(arena, copy, value_scalar(arena, name, value->place), with_setting(NULL, key, value, override, problems));
+        value_append(arena, copy, value_scalar(arena, name, value->place),
+                     with_setting(NULL, key, value, override, problems));
     return copy;
 }
 
 static Value *read_tree(const ConfigSource *source, Problems *problems) {
     Arena *arena = problems->arena;
-    const char *folder = source->base_folder ? source->base_folder : dirname(arena_printf(arena, "%s", source->file));
+    const char *folder =
+        source->base_folder ? source->base_folder : dirname(arena_printf(arena, "%s", source->file));
     Value *root = yaml_read_file((Place){source->file, strcmp(folder, ".") ? folder : NULL, 1, 1}, problems);
     for (size_t i = 0; root && i < source->override_count; i++) {
         const Override *override = &source->overrides[i];
         Place place = {.file = override->flag};
-        Value *value = override->is_yaml ? yaml_read((Bytes){(const uint8_t *) override->value, strlen(override->value)}, place, problems)
-                                         : value_scalar(arena, override->value, place);
+        Value *value = override->is_yaml
+                           ? yaml_read((Bytes){(const uint8_t *) override->value, strlen(override->value)},
+                                       place, problems)
+                           : value_scalar(arena, override->value, place);
         if (value)
             root = with_setting(root, arena_printf(arena, "%s", override->key), value, override, problems);
     }
@@ -89,7 +105,8 @@ static void parse_addresses(Config *config) {
     for (size_t i = 0; i < value_length(listen); i++) {
         Address *address = ARENA_PUSH(arena, config->addresses, config->address_count);
         if (address_parse(address, value_at(listen, i), problems) && !address_is_local(address))
-            problems_add(problems, address->place, "%s is not a Unix socket or a loopback address", address->text);
+            problems_add(problems, address->place, "%s is not a Unix socket or a loopback address",
+                         address->text);
     }
     if (!metrics)
         metrics = value_scalar(arena, DEFAULT_METRICS, (Place){.file = "metrics"});
@@ -103,14 +120,16 @@ static bool fail_unknown_pipeline(const Value *pipelines, const char *name, Erro
     Text names = {0};
     for (size_t i = 0; i < pipelines->count; i++)
         text_list(&names, pipelines->items[i].key->text);
-    return FAIL(error, ERROR_INVALID, "there is no pipeline \"%.200s\"; the pipelines are: %s", name, names.chars[0] ? names.chars : "none");
+    return FAIL(error, ERROR_INVALID, "there is no pipeline \"%.200s\"; the pipelines are: %s", name,
+                names.chars[0] ? names.chars : "none");
 }
 
 static void load_pipelines(Config *config, const char *only) {
     const Value *given = config->pipelines_given;
     Error error;
     if (given->kind != VALUE_MAP) {
-        problems_add(&config->problems, given->place, "pipelines must map names to descriptions, not be %s", value_describe(&config->arena, given));
+        problems_add(&config->problems, given->place, "pipelines must map names to descriptions, not be %s",
+                     value_describe(&config->arena, given));
         return;
     }
     if (only && !value_find(given, only) && !fail_unknown_pipeline(given, only, &error))
@@ -139,7 +158,8 @@ Config *config_load(const ConfigSource *source) {
     *config = (Config){.shared = {1, destroy}, .arena = arena, .problems.arena = &config->arena};
     Value *root = read_tree(source, &config->problems);
     if (root) {
-        args_parse(config_args, without_anchor_holders(root, &config->arena), "the configuration", config, &config->problems);
+        args_parse(config_args, without_anchor_holders(root, &config->arena), "the configuration", config,
+                   &config->problems);
         if (config->problems.count == 0)
             log_set_level(config->log_level);
         config->threads = config->threads ? config->threads : host_cpu_count();

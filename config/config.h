@@ -7,8 +7,8 @@
 
 // A flag, as the setting that it stands for.
 typedef struct {
-    const char *flag;  // for messages
-    const char *key;   // such as "pipelines.train.seed"
+    const char *flag; // for messages
+    const char *key;  // such as "pipelines.train.seed"
     const char *value;
     bool is_yaml;      // else plain text
     bool adds_to_list; // with other flags for the same key
@@ -16,7 +16,7 @@ typedef struct {
 
 typedef struct {
     const char *file;
-    const char *base_folder; // where relative paths start, if not in the file's folder
+    const char *base_folder;   // where relative paths start, if not in the file's folder
     const char *only_pipeline; // loads no other
     Override *overrides;
     size_t override_count;

@@ -8,7 +8,13 @@
 
 // Aliases share their values, but whoever walks the tree pays for each use, so it is the expanded size
 // that is limited.
-enum { LARGEST_FILE = 4 * 1024 * 1024, DEEPEST = 64, MOST_VALUES = 200000, MOST_KEYS = 2000, MOST_ANCHORS = 2000 };
+enum {
+    LARGEST_FILE = 4 * 1024 * 1024,
+    DEEPEST = 64,
+    MOST_VALUES = 200000,
+    MOST_KEYS = 2000,
+    MOST_ANCHORS = 2000
+};
 
 typedef struct {
     const char *name;
@@ -43,8 +49,10 @@ static bool report_syntax(Loader *loader) {
     if (parser->error == YAML_READER_ERROR) {
         yaml_mark_t mark = {0};
         for (size_t i = 0; i < parser->problem_offset && i < loader->text.size; i++)
-            mark = loader->text.data[i] == '\n' ? (yaml_mark_t){.line = mark.line + 1} : (yaml_mark_t){0, mark.line, mark.column + 1};
-        return problems_add(loader->problems, place_of(loader, mark), "%s; save the file as UTF-8 text", parser->problem);
+            mark = loader->text.data[i] == '\n' ? (yaml_mark_t){.line = mark.line + 1}
+                                                : (yaml_mark_t){0, mark.line, mark.column + 1};
+        return problems_add(loader->problems, place_of(loader, mark), "%s; save the file as UTF-8 text",
+                            parser->problem);
     }
     Text hint = {0};
     if (parser->context)
@@ -52,8 +60,10 @@ static bool report_syntax(Loader *loader) {
     if (parser->buffer.pointer && *parser->buffer.pointer == '\t')
         text_append(&hint, "; indent with spaces, not tabs");
     else
-        text_append(&hint, "; check the indentation, and quote text that starts with * or holds { } [ ] , or :");
-    return problems_add(loader->problems, place_of(loader, parser->problem_mark), "%s%s", parser->problem ? parser->problem : "out of memory", hint.chars);
+        text_append(&hint,
+                    "; check the indentation, and quote text that starts with * or holds { } [ ] , or :");
+    return problems_add(loader->problems, place_of(loader, parser->problem_mark), "%s%s",
+                        parser->problem ? parser->problem : "out of memory", hint.chars);
 }
 
 static bool advance(Loader *loader) {
@@ -84,7 +94,8 @@ static Value *read_alias(Loader *loader, Place place, int depth) {
             return anchor->value;
         }
     }
-    problems_add(loader->problems, place, "*%s needs an anchor &%s before it; quote a glob that starts with *", name, name);
+    problems_add(loader->problems, place,
+                 "*%s needs an anchor &%s before it; quote a glob that starts with *", name, name);
     return NULL;
 }
 
@@ -114,14 +125,17 @@ static Value *read_map(Loader *loader, Place place, int depth) {
             problems_add(loader->problems, place, "a mapping may have at most %d keys", MOST_KEYS);
             break;
         }
-        Value *key = read_value(loader, depth + 1), *value = key && advance(loader) ? read_value(loader, depth + 1) : NULL;
+        Value *key = read_value(loader, depth + 1),
+              *value = key && advance(loader) ? read_value(loader, depth + 1) : NULL;
         if (!value)
             break;
         const ValueItem *earlier = value_find(map, key->text);
         if (key->kind != VALUE_SCALAR)
-            problems_add(loader->problems, key->place, "a key must be a name, not %s", value_describe(arena, key));
+            problems_add(loader->problems, key->place, "a key must be a name, not %s",
+                         value_describe(arena, key));
         else if (earlier)
-            problems_add(loader->problems, key->place, "\"%s\" is given twice; the first is on line %d", key->text, earlier->key->place.line);
+            problems_add(loader->problems, key->place, "\"%s\" is given twice; the first is on line %d",
+                         key->text, earlier->key->place.line);
         else if (value_is(key, "<<"))
             value_append(arena, merges, NULL, value);
         else
@@ -148,7 +162,9 @@ static bool within_limits(const Loader *loader, Place place) {
         return problems_add(loader->problems, place, "this is nested more than %d deep", DEEPEST);
     if (loader->anchor_count > MOST_ANCHORS)
         return problems_add(loader->problems, place, "there are more than %d anchors", MOST_ANCHORS);
-    return loader->weight <= MOST_VALUES || problems_add(loader->problems, place, "with its aliases expanded, this has more than %d values", MOST_VALUES);
+    return loader->weight <= MOST_VALUES ||
+           problems_add(loader->problems, place, "with its aliases expanded, this has more than %d values",
+                        MOST_VALUES);
 }
 
 // Reads the value that starts at the current event.
@@ -161,16 +177,20 @@ static Value *read_value(Loader *loader, int depth) {
         return value && within_limits(loader, place) ? value : NULL;
     }
     // The anchor is the first member of all three kinds of event.
-    const char *anchor = event->data.scalar.anchor ? arena_printf(arena, "%s", event->data.scalar.anchor) : NULL;
+    const char *anchor =
+        event->data.scalar.anchor ? arena_printf(arena, "%s", event->data.scalar.anchor) : NULL;
     int64_t weight_before = loader->weight++;
     int deepest_before = loader->deepest;
     loader->deepest = depth;
     if (!within_limits(loader, place))
         return NULL;
-    Value *value = event->type == YAML_SCALAR_EVENT ? read_scalar(loader, place)
-                                                    : (event->type == YAML_MAPPING_START_EVENT ? read_map : read_list)(loader, place, depth);
+    Value *value =
+        event->type == YAML_SCALAR_EVENT
+            ? read_scalar(loader, place)
+            : (event->type == YAML_MAPPING_START_EVENT ? read_map : read_list)(loader, place, depth);
     if (anchor && value)
-        *ARENA_PUSH(arena, loader->anchors, loader->anchor_count) = (Anchor){anchor, value, loader->weight - weight_before, loader->deepest - depth};
+        *ARENA_PUSH(arena, loader->anchors, loader->anchor_count) =
+            (Anchor){anchor, value, loader->weight - weight_before, loader->deepest - depth};
     loader->deepest = (int)max64(loader->deepest, deepest_before);
     return value;
 }
@@ -187,7 +207,8 @@ static Value *read_documents(Loader *loader) {
         if (!value)
             break;
         if (value->kind != VALUE_NULL && root->kind != VALUE_NULL)
-            problems_add(loader->problems, value->place, "a second document starts here; remove the \"---\" above it");
+            problems_add(loader->problems, value->place,
+                         "a second document starts here; remove the \"---\" above it");
         else if (value->kind != VALUE_NULL)
             root = value;
     }
@@ -216,7 +237,8 @@ Value *yaml_read_file(Place origin, Problems *problems) {
     if (!file || ferror(file))
         problems_add(problems, (Place){.file = origin.file}, "cannot read it: %m");
     else if (size > LARGEST_FILE)
-        problems_add(problems, (Place){.file = origin.file}, "a configuration may be at most %s", text_size(LARGEST_FILE).chars);
+        problems_add(problems, (Place){.file = origin.file}, "a configuration may be at most %s",
+                     text_size(LARGEST_FILE).chars);
     else
         root = yaml_read((Bytes){text, size}, origin, problems);
     if (file)

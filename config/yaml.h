@@ -4,7 +4,8 @@
 #include "base/error.h"
 #include "base/value.h"
 
-// `origin` gives the file's name and folder, and has line 1 for a file or 0 for a flag. NULL on a syntax error.
+// `origin` gives the file's name and folder, and has line 1 for a file or 0 for a flag. NULL on a syntax
+// error.
 Value *yaml_read(Bytes text, Place origin, Problems *problems);
 
 Value *yaml_read_file(Place origin, Problems *problems);

@@ -29,32 +29,40 @@ static bool measure(Stream *stream, double seconds, Reading *first, Reading *las
         *last = take_reading(stream);
         if (step < slots) // the first use of a slot pays for its pages
             *first = *last;
-        else if (clock_seconds(last->wall_ns - first->wall_ns) >= seconds && last->stats.samples > first->stats.samples)
+        else if (clock_seconds(last->wall_ns - first->wall_ns) >= seconds &&
+                 last->stats.samples > first->stats.samples)
             return true;
         if (!stream_ask(stream, step + slots, error))
             return false;
     }
 }
 
-static void report(const Invocation *invocation, const Pool *pool, const Reading *first, const Reading *last) {
-    double samples = (double)(last->stats.samples - first->stats.samples), seconds = clock_seconds(last->wall_ns - first->wall_ns);
+static void report(const Invocation *invocation, const Pool *pool, const Reading *first,
+                   const Reading *last) {
+    double samples = (double)(last->stats.samples - first->stats.samples),
+           seconds = clock_seconds(last->wall_ns - first->wall_ns);
     double cpu_us = (double)(last->cpu_ns - first->cpu_ns) / 1e3 / samples, stage_us[STAGE_COUNT];
     json_t *stages = json_object();
     for (int stage = 0; stage < STAGE_COUNT; stage++) {
-        stage_us[stage] = (double)(last->stats.stage_ns[stage] - first->stats.stage_ns[stage]) / 1e3 / samples;
+        stage_us[stage] =
+            (double)(last->stats.stage_ns[stage] - first->stats.stage_ns[stage]) / 1e3 / samples;
         json_object_set_new(stages, stage_names[stage], json_real(stage_us[stage]));
     }
     const PoolOptions *options = pool_options(pool);
-    json_t *result = json_pack("{sf sf so sf si ss ss}", "images_per_s", samples / seconds, "cpu_us_per_image", cpu_us, "stage_us_per_image", stages,
-                               "seconds", seconds, "threads", options->threads, "cpu", cpu_level_names[kernels_level()], "io", io_method_names[options->io]);
+    json_t *result =
+        json_pack("{sf sf so sf si ss ss}", "images_per_s", samples / seconds, "cpu_us_per_image", cpu_us,
+                  "stage_us_per_image", stages, "seconds", seconds, "threads", options->threads, "cpu",
+                  cpu_level_names[kernels_level()], "io", io_method_names[options->io]);
     if (invocation->json) {
         json_dumpf(result, stdout, JSON_REAL_PRECISION(6));
         putchar('\n');
     } else {
-        printf("%s: %.0f images a second on %d threads (%s kernels, %s reads), %.1f CPU-µs an image\n", command_plain(invocation->operand).chars,
-               samples / seconds, options->threads, cpu_level_names[kernels_level()], io_method_names[options->io], cpu_us);
+        printf("%s: %.0f images a second on %d threads (%s kernels, %s reads), %.1f CPU-µs an image\n",
+               command_plain(invocation->operand).chars, samples / seconds, options->threads,
+               cpu_level_names[kernels_level()], io_method_names[options->io], cpu_us);
         for (int stage = 0; stage < STAGE_COUNT; stage++)
-            printf("  %-10s %9.1f µs  %3.0f%%\n", stage_names[stage], stage_us[stage], 100 * stage_us[stage] / cpu_us);
+            printf("  %-10s %9.1f µs  %3.0f%%\n", stage_names[stage], stage_us[stage],
+                   100 * stage_us[stage] / cpu_us);
     }
     json_decref(result);
 }
@@ -70,7 +78,8 @@ int command_bench(const Invocation *invocation) {
     Pool *pool = pool_create(&pool_settings, &error);
     Stream *stream = pool ? stream_open(pool, config->pipelines, &options, &error) : NULL;
     Reading first = {0}, last;
-    bool ok = stream && measure(stream, invocation->seconds > 0 ? invocation->seconds : DEFAULT_SECONDS, &first, &last, &error);
+    bool ok = stream && measure(stream, invocation->seconds > 0 ? invocation->seconds : DEFAULT_SECONDS,
+                                &first, &last, &error);
     if (ok)
         report(invocation, pool, &first, &last);
     if (stream)

@@ -28,16 +28,24 @@ static void print_field(const Field *field, const Plan *plan, const Pass *pass, 
 
 static void print_plan(const Config *config, const Plan *plan) {
     const Pipeline *pipeline = plan->pipeline;
-    printf("pipeline %s: %" PRIu64 " samples in %zu files, %" PRIu64 " steps of %" PRId64 " rows an epoch, %s\n", command_plain(pipeline->name).chars,
-           pipeline->dataset->sample_count, pipeline->dataset->files.count, plan_steps_per_epoch(plan), plan->batch_size, order_name(&plan->order));
+    printf(
+        "pipeline %s: %" PRIu64 " samples in %zu files, %" PRIu64 " steps of %" PRId64 " rows an epoch, %s\n",
+        command_plain(pipeline->name).chars, pipeline->dataset->sample_count, pipeline->dataset->files.count,
+        plan_steps_per_epoch(plan), plan->batch_size, order_name(&plan->order));
     for (int i = 0; i < pipeline->field_count; i++)
         print_field(&pipeline->fields[i], plan, &plan->fields[i].pass, config->memory_limit);
-    Footprint usual = stream_footprint(plan, (int)config->threads, 0), least = stream_footprint(plan, (int)config->threads, STREAM_FEWEST_CHOSEN_SLOTS);
-    printf("  memory for a stream of %" PRId64 " rows: %s with %d batches of %s, at least %s; memory_limit is %s\n", plan->rows,
-           text_size(usual.total).chars, usual.slot_count, text_size(plan->batch_bytes).chars, text_size(least.total).chars, text_size(config->memory_limit).chars);
+    Footprint usual = stream_footprint(plan, (int)config->threads, 0),
+              least = stream_footprint(plan, (int)config->threads, STREAM_FEWEST_CHOSEN_SLOTS);
+    printf("  memory for a stream of %" PRId64
+           " rows: %s with %d batches of %s, at least %s; memory_limit is %s\n",
+           plan->rows, text_size(usual.total).chars, usual.slot_count, text_size(plan->batch_bytes).chars,
+           text_size(least.total).chars, text_size(config->memory_limit).chars);
     PoolOptions options = config_pool_options(config);
     if (least.total > config->memory_limit - pool_headroom(&options))
-        log_warning("pipeline %s: a stream of %" PRId64 " rows does not fit memory_limit; if hosts share the batch, check one's part with --shards", pipeline->name, plan->rows);
+        log_warning(
+            "pipeline %s: a stream of %" PRId64
+            " rows does not fit memory_limit; if hosts share the batch, check one's part with --shards",
+            pipeline->name, plan->rows);
 }
 
 // Names the first record whose framing the index found damaged.
@@ -51,7 +59,8 @@ static bool check_framing(const Pipeline *pipeline, int64_t memory_limit, Error 
     Budget budget = {.limit = memory_limit};
     Scratch scratch = {.budget = &budget};
     Record record;
-    bool ok = dataset_read(dataset, index->first_id + index->first_damaged, &record, &scratch, error) || record_blame(&record, error);
+    bool ok = dataset_read(dataset, index->first_id + index->first_damaged, &record, &scratch, error) ||
+              record_blame(&record, error);
     scratch_destroy(&scratch);
     return ok;
 }
@@ -61,7 +70,8 @@ int command_check(const Invocation *invocation) {
     if (!config)
         return EXIT_USAGE;
     int status = EXIT_SUCCESS;
-    for (const Pipeline *pipeline = config->pipelines; pipeline < config->pipelines + config->pipeline_count; pipeline++) {
+    for (const Pipeline *pipeline = config->pipelines; pipeline < config->pipelines + config->pipeline_count;
+         pipeline++) {
         PlanRequest request = command_request(invocation, pipeline);
         Plan plan;
         Error error;

@@ -7,7 +7,8 @@
 Config *command_load(const ConfigSource *source) {
     Config *config = config_load(source);
     if (!kernels_select(config->cpu))
-        problems_add(&config->problems, (Place){.file = "cpu"}, "this CPU does not have %s", cpu_level_names[config->cpu]);
+        problems_add(&config->problems, (Place){.file = "cpu"}, "this CPU does not have %s",
+                     cpu_level_names[config->cpu]);
     for (size_t i = 0; i < config->problems.count; i++)
         fprintf(stderr, "%s\n", config->problems.items[i].text);
     if (config->problems.count == 0)

@@ -1,4 +1,5 @@
-// The parts of gRPC's C core that differ between the versions that distributions ship. It has no version macro.
+// The parts of gRPC's C core that differ between the versions that distributions ship. It has no version
+// macro.
 #pragma once
 
 #include <grpc/grpc.h>

@@ -51,9 +51,13 @@ static void send_descriptor(Socket *connection, int descriptor) {
         struct cmsghdr header;
         char bytes[CMSG_SPACE(sizeof descriptor)];
     } control = {.bytes = {0}};
-    control.header = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof descriptor), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    control.header = (struct cmsghdr){
+        .cmsg_len = CMSG_LEN(sizeof descriptor), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
     memcpy(CMSG_DATA(&control.header), &descriptor, sizeof descriptor);
-    struct msghdr message = {.msg_iov = &(struct iovec){"", 1}, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control};
+    struct msghdr message = {.msg_iov = &(struct iovec){"", 1},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof control};
     uv_os_fd_t socket;
     if (uv_fileno((uv_handle_t *)&connection->pipe, &socket) == 0)
         sendmsg(socket, &message, MSG_NOSIGNAL);
@@ -70,7 +74,8 @@ static bool same_token(const uint8_t *a, const uint8_t *b) {
 static void lend_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer) {
     (void)suggested;
     Socket *connection = (Socket *)handle;
-    *buffer = uv_buf_init((char *)connection->token + connection->received, TOKEN_BYTES - connection->received);
+    *buffer =
+        uv_buf_init((char *)connection->token + connection->received, TOKEN_BYTES - connection->received);
 }
 
 static void on_read(uv_stream_t *stream, ssize_t size, const uv_buf_t *buffer) {
@@ -79,7 +84,7 @@ static void on_read(uv_stream_t *stream, ssize_t size, const uv_buf_t *buffer) {
     connection->received += max64(size, 0);
     if (size >= 0 && connection->received < TOKEN_BYTES)
         return;
-    LIST_EACH(node, &connection->handoff->offers) {
+    LIST_EACH (node, &connection->handoff->offers) {
         Offer *offer = CONTAINER_OF(node, Offer, in_offers);
         if (size > 0 && same_token(offer->token, connection->token)) {
             send_descriptor(connection, offer->descriptor);
@@ -96,7 +101,8 @@ static void on_connection(uv_stream_t *listener, int status) {
         return;
     if (++handoff->connection_count > MOST_CONNECTIONS)
         close_socket(CONTAINER_OF(handoff->connections.next, Socket, node));
-    if (uv_accept(listener, (uv_stream_t *)&connection->pipe) != 0 || uv_read_start((uv_stream_t *)&connection->pipe, lend_buffer, on_read) != 0)
+    if (uv_accept(listener, (uv_stream_t *)&connection->pipe) != 0 ||
+        uv_read_start((uv_stream_t *)&connection->pipe, lend_buffer, on_read) != 0)
         close_socket(connection);
 }
 
@@ -138,9 +144,9 @@ bool handoff_listen_beside(Handoff *handoff, const char *path, Error *error) {
 }
 
 void handoff_close(Handoff *handoff) {
-    LIST_EACH(node, &handoff->listeners)
+    LIST_EACH (node, &handoff->listeners)
         close_socket(CONTAINER_OF(node, Socket, node));
-    LIST_EACH(node, &handoff->connections)
+    LIST_EACH (node, &handoff->connections)
         close_socket(CONTAINER_OF(node, Socket, node));
 }
 

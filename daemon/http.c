@@ -30,7 +30,8 @@ static const struct Page {
     {"/healthz", PLAIN_TEXT, write_health},
 };
 
-static unsigned write_page(Service *service, const char *method, const char *path, const char **type, FILE *out) {
+static unsigned write_page(Service *service, const char *method, const char *path, const char **type,
+                           FILE *out) {
     *type = PLAIN_TEXT;
     if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0) {
         fputs("only GET and HEAD are allowed\n", out);
@@ -49,8 +50,9 @@ static unsigned write_page(Service *service, const char *method, const char *pat
 }
 
 // Answers as soon as the headers are in, so a body is never read.
-static enum MHD_Result answer(void *service, struct MHD_Connection *connection, const char *path, const char *method,
-                              const char *version, const char *upload, size_t *upload_size, void **state) {
+static enum MHD_Result answer(void *service, struct MHD_Connection *connection, const char *path,
+                              const char *method, const char *version, const char *upload,
+                              size_t *upload_size, void **state) {
     (void)version, (void)upload, (void)upload_size, (void)state;
     char *body = NULL;
     size_t size;
@@ -59,7 +61,8 @@ static enum MHD_Result answer(void *service, struct MHD_Connection *connection, 
     if (!out)
         return MHD_NO;
     unsigned status = write_page(service, method, path, &type, out);
-    struct MHD_Response *response = fclose(out) == 0 ? MHD_create_response_from_buffer(size, body, MHD_RESPMEM_MUST_COPY) : NULL;
+    struct MHD_Response *response =
+        fclose(out) == 0 ? MHD_create_response_from_buffer(size, body, MHD_RESPMEM_MUST_COPY) : NULL;
     free(body);
     if (!response)
         return MHD_NO;
@@ -86,9 +89,10 @@ bool http_start(Http *http, uv_loop_t *loop, const Address *address, Service *se
     int listener = sockets_listen_tcp(address, error);
     if (listener < 0)
         return FAIL_AT(error, "metrics (choose another address, or `--metrics off`)");
-    http->server = MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, answer, service, MHD_OPTION_LISTEN_SOCKET, listener,
-                                    MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS,
-                                    MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY, MHD_OPTION_END);
+    http->server = MHD_start_daemon(
+        MHD_USE_EPOLL, 0, NULL, NULL, answer, service, MHD_OPTION_LISTEN_SOCKET, listener,
+        MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS,
+        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY, MHD_OPTION_END);
     if (!http->server)
         return FAIL(error, ERROR_IO, "cannot serve metrics on %s", address->text);
     uv_timer_init(loop, &http->timeout);

@@ -19,8 +19,10 @@ typedef struct {
 
 static const Command commands[] = {
     {"serve", SERVE, command_serve, NULL, "Serves the pipelines until SIGTERM or SIGINT."},
-    {"check", CHECK, command_check, "[PIPELINE]", "Prints the shapes, types, passes and memory of the pipelines."},
-    {"bench", BENCH, command_bench, "PIPELINE", "Measures a pipeline's throughput and cost per stage, with no client."},
+    {"check", CHECK, command_check, "[PIPELINE]",
+     "Prints the shapes, types, passes and memory of the pipelines."},
+    {"bench", BENCH, command_bench, "PIPELINE",
+     "Measures a pipeline's throughput and cost per stage, with no client."},
 };
 
 // A flag either stands for a key of the configuration, or fills a member of the invocation.
@@ -33,7 +35,8 @@ typedef struct {
     char letter;
 } Flag;
 
-#define MEMBER(path, arg_type, ...) .member = {.type = arg_type, .offset = offsetof(Invocation, path), __VA_ARGS__}
+#define MEMBER(path, arg_type, ...) \
+    .member = {.type = arg_type, .offset = offsetof(Invocation, path), __VA_ARGS__}
 
 static const Flag flags[] = {
     {"config", CONFIGURED, "FILE", "the YAML file", MEMBER(source.file, ARG_TEXT), .letter = 'c'},
@@ -44,24 +47,31 @@ static const Flag flags[] = {
     {"io", CONFIGURED, "METHOD", "uring or pread", .key = "io"},
     {"log-level", CONFIGURED, "LEVEL", "error, warning, info or debug", .key = "log_level"},
     {"set", CONFIGURED, "KEY=VALUE", "any key, as in pipelines.train.seed=1; may be repeated", .key = ""},
-    {"base-dir", CONFIGURED, "FOLDER", "where the file's relative paths start, if not in its folder", MEMBER(source.base_folder, ARG_TEXT)},
+    {"base-dir", CONFIGURED, "FOLDER", "where the file's relative paths start, if not in its folder",
+     MEMBER(source.base_folder, ARG_TEXT)},
     {"exit-with-stdin", SERVE, NULL, "stop when standard input closes", MEMBER(exit_with_stdin, ARG_BOOL)},
-    {"shards", CHECK | BENCH, "N", "take one block of N instead of the whole batch", MEMBER(shards, ARG_INT, .min = 1, .max = PIPELINE_MAX_BATCH)},
-    {"seconds", BENCH, "S", "how long to measure (default 10)", MEMBER(seconds, ARG_NUMBER, .min = 0.001, .max = 86400)},
+    {"shards", CHECK | BENCH, "N", "take one block of N instead of the whole batch",
+     MEMBER(shards, ARG_INT, .min = 1, .max = PIPELINE_MAX_BATCH)},
+    {"seconds", BENCH, "S", "how long to measure (default 10)",
+     MEMBER(seconds, ARG_NUMBER, .min = 0.001, .max = 86400)},
     {"json", BENCH, NULL, "print JSON", MEMBER(json, ARG_BOOL)},
 };
 
 static void print_usage(FILE *out) {
-    fputs("infeedd reads, decodes and lays out image datasets for a training job.\n\nusage: infeedd COMMAND [FLAG]...\n\n", out);
+    fputs("infeedd reads, decodes and lays out image datasets for a training job.\n\nusage: infeedd COMMAND "
+          "[FLAG]...\n\n",
+          out);
     for (const Command *command = commands; command < commands + COUNT_OF(commands); command++)
         fprintf(out, "  %-9s%s\n", command->name, command->help);
     fputs("\n`infeedd COMMAND --help` lists a command's flags, and `infeedd --version` gives the version.\n"
-          "`infeedd help config`, `help sources` and `help transforms` describe the YAML file.\n", out);
+          "`infeedd help config`, `help sources` and `help transforms` describe the YAML file.\n",
+          out);
 }
 
 static int print_command_help(const Command *command) {
-    printf("usage: infeedd %s%s%s%s [FLAG]...\n\n%s\n\n", command->name, command->bit & CONFIGURED ? " -c FILE" : "",
-           command->operand ? " " : "", command->operand ? command->operand : "", command->help);
+    printf("usage: infeedd %s%s%s%s [FLAG]...\n\n%s\n\n", command->name,
+           command->bit & CONFIGURED ? " -c FILE" : "", command->operand ? " " : "",
+           command->operand ? command->operand : "", command->help);
     for (const Flag *flag = flags; flag < flags + COUNT_OF(flags); flag++) {
         Text usage = {0};
         if (flag->letter)
@@ -80,7 +90,8 @@ static void print_section(const char *name, const char *help, const Arg *args) {
 }
 
 static bool print_topic(const char *topic) {
-    bool is_config = strcmp(topic, "config") == 0, is_sources = strcmp(topic, "sources") == 0, is_transforms = strcmp(topic, "transforms") == 0;
+    bool is_config = strcmp(topic, "config") == 0, is_sources = strcmp(topic, "sources") == 0,
+         is_transforms = strcmp(topic, "transforms") == 0;
     if (is_config) {
         print_section("top level", "Flags override these.", config_args);
         print_section("a pipeline", "Under pipelines.", pipeline_args);
@@ -108,7 +119,8 @@ static void take_flag(Invocation *invocation, const Flag *flag, const char *valu
     if (!flag->key) {
         Arg arg = flag->member;
         arg.name = flag->name;
-        args_parse_one(&arg, value_scalar(arena, value ? value : "true", place), (char *)invocation + arg.offset, problems);
+        args_parse_one(&arg, value_scalar(arena, value ? value : "true", place),
+                       (char *)invocation + arg.offset, problems);
         return;
     }
     Override override = {place.file, flag->key, value, .adds_to_list = strcmp(flag->key, "listen") == 0};
@@ -127,7 +139,8 @@ static void take_flag(Invocation *invocation, const Flag *flag, const char *valu
 enum { HELP = 'h', FIRST_FLAG = 256 };
 
 // Returns whether help was asked for.
-static bool read_flags(const Command *command, int argc, char **argv, Invocation *invocation, Problems *problems) {
+static bool read_flags(const Command *command, int argc, char **argv, Invocation *invocation,
+                       Problems *problems) {
     struct option options[COUNT_OF(flags) + 2] = {{"help", no_argument, NULL, HELP}};
     const char *names[COUNT_OF(flags)];
     Text letters = {":h"};
@@ -136,7 +149,8 @@ static bool read_flags(const Command *command, int argc, char **argv, Invocation
         if (!(flag->commands & command->bit))
             continue;
         names[count++] = arena_printf(&invocation->arena, "--%s", flag->name);
-        options[count] = (struct option){flag->name, flag->value_name != NULL, NULL, FIRST_FLAG + (int)(flag - flags)};
+        options[count] =
+            (struct option){flag->name, flag->value_name != NULL, NULL, FIRST_FLAG + (int)(flag - flags)};
         if (flag->letter)
             text_append(&letters, "%c:", flag->letter);
     }
@@ -147,7 +161,8 @@ static bool read_flags(const Command *command, int argc, char **argv, Invocation
         if (found == ':')
             problems_add(problems, place, "%s needs a value", argv[optind - 1]);
         else if (found == '?')
-            problems_add(problems, place, "%s has no flag %s; %s", command->name, argv[optind - 1], text_suggest(argv[optind - 1], names, count).chars);
+            problems_add(problems, place, "%s has no flag %s; %s", command->name, argv[optind - 1],
+                         text_suggest(argv[optind - 1], names, count).chars);
         for (const Flag *flag = flags; flag < flags + COUNT_OF(flags); flag++)
             if (found == flag->letter || found == FIRST_FLAG + (flag - flags))
                 take_flag(invocation, flag, optarg, problems);

@@ -41,7 +41,8 @@ void messages_send_opened(Session *session) {
     for (int i = 0; i < plan->output_count; i++)
         *ARENA_PUSH(&arena, opened.fields, opened.n_fields) = describe_output(&plan->outputs[i], &arena);
     for (size_t i = 0; i < dataset->classes.count; i++)
-        *ARENA_PUSH(&arena, opened.classes, opened.n_classes) = (ProtobufCBinaryData){strlen(dataset->classes.at[i]), (uint8_t *)dataset->classes.at[i]};
+        *ARENA_PUSH(&arena, opened.classes, opened.n_classes) =
+            (ProtobufCBinaryData){strlen(dataset->classes.at[i]), (uint8_t *)dataset->classes.at[i]};
     opened.batch_bytes = plan->batch_bytes;
     opened.sample_count = dataset->sample_count;
     opened.batch_size = plan->batch_size;
@@ -98,7 +99,8 @@ void messages_send_batch(Call *call, const Batch *batch, int64_t offset, int64_t
     // protobuf-c would copy the data, so it goes last, behind headers written here.
     uint8_t head[sizeof texts + OTHER_FIELDS_ROOM], data_header[HEADER_ROOM];
     size_t data_header_size = put_header(data_header, BATCH_DATA, size);
-    size_t used = put_header(head, REPLY_BATCH, infeedd__v1__batch__get_packed_size(&message) + data_header_size + size);
+    size_t used = put_header(head, REPLY_BATCH,
+                             infeedd__v1__batch__get_packed_size(&message) + data_header_size + size);
     used += infeedd__v1__batch__pack(&message, head + used);
     memcpy(head + used, data_header, data_header_size);
     call_send_lent(call, (Bytes){head, used + data_header_size}, (Bytes){batch->data + offset, size}, lender);

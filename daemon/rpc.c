@@ -61,7 +61,8 @@ struct RpcServer {
 static void *watch_queue(void *untyped) {
     RpcServer *server = untyped;
     for (;;) {
-        grpc_event event = grpc_completion_queue_next(server->queue, gpr_inf_future(GPR_CLOCK_MONOTONIC), NULL);
+        grpc_event event =
+            grpc_completion_queue_next(server->queue, gpr_inf_future(GPR_CLOCK_MONOTONIC), NULL);
         if (event.type == GRPC_QUEUE_SHUTDOWN)
             return NULL;
         Operation *operation = event.tag;
@@ -94,11 +95,13 @@ static void run_completions(uv_async_t *wake) {
 
 static void start(Call *call, Operation *operation, void (*done)(Operation *), grpc_op op) {
     grpc_op ops[] = {{.op = GRPC_OP_SEND_INITIAL_METADATA}, op};
-    bool with_headers = !call->has_sent_headers && (op.op == GRPC_OP_SEND_MESSAGE || op.op == GRPC_OP_SEND_STATUS_FROM_SERVER);
+    bool with_headers = !call->has_sent_headers &&
+                        (op.op == GRPC_OP_SEND_MESSAGE || op.op == GRPC_OP_SEND_STATUS_FROM_SERVER);
     call->has_sent_headers |= with_headers;
     call->pending++;
     operation->done = done;
-    if (grpc_call_start_batch(call->handle, ops + !with_headers, 1 + with_headers, operation, NULL) != GRPC_CALL_OK)
+    if (grpc_call_start_batch(call->handle, ops + !with_headers, 1 + with_headers, operation, NULL) !=
+        GRPC_CALL_OK)
         abort(); // only a misuse of the API gets here
 }
 
@@ -128,7 +131,9 @@ static void on_finished(Operation *operation) {
 
 static void send_status(Call *call) {
     start(call, &call->finishing, on_finished,
-          (grpc_op){.op = GRPC_OP_SEND_STATUS_FROM_SERVER, .data.send_status_from_server = {.status = call->status, .status_details = &call->message}});
+          (grpc_op){
+              .op = GRPC_OP_SEND_STATUS_FROM_SERVER,
+              .data.send_status_from_server = {.status = call->status, .status_details = &call->message}});
 }
 
 void call_finish(Call *call, grpc_status_code status, const char *message) {
@@ -155,7 +160,8 @@ static void on_received(Operation *operation);
 static void receive(Call *call) {
     call->awaits_turn = call->method->takes_turns && call->reply;
     if (!call->is_finished && !call->awaits_turn)
-        start(call, &call->receiving, on_received, (grpc_op){.op = GRPC_OP_RECV_MESSAGE, .data.recv_message.recv_message = &call->received});
+        start(call, &call->receiving, on_received,
+              (grpc_op){.op = GRPC_OP_RECV_MESSAGE, .data.recv_message.recv_message = &call->received});
 }
 
 static ProtobufCMessage *unpack(const ProtobufCMessageDescriptor *type, grpc_byte_buffer *buffer) {
@@ -163,7 +169,8 @@ static ProtobufCMessage *unpack(const ProtobufCMessageDescriptor *type, grpc_byt
     if (!grpc_byte_buffer_reader_init(&reader, buffer))
         return NULL;
     grpc_slice bytes = grpc_byte_buffer_reader_readall(&reader);
-    ProtobufCMessage *message = protobuf_c_message_unpack(type, NULL, GRPC_SLICE_LENGTH(bytes), GRPC_SLICE_START_PTR(bytes));
+    ProtobufCMessage *message =
+        protobuf_c_message_unpack(type, NULL, GRPC_SLICE_LENGTH(bytes), GRPC_SLICE_START_PTR(bytes));
     grpc_slice_unref(bytes);
     grpc_byte_buffer_reader_destroy(&reader);
     return message;
@@ -217,7 +224,8 @@ static void send_slices(Call *call, grpc_slice *slices, size_t count) {
     assert(!call->reply);
     if (!call->is_finished) {
         call->reply = grpc_raw_byte_buffer_create(slices, count);
-        start(call, &call->sending, on_sent, (grpc_op){.op = GRPC_OP_SEND_MESSAGE, .data.send_message.send_message = call->reply});
+        start(call, &call->sending, on_sent,
+              (grpc_op){.op = GRPC_OP_SEND_MESSAGE, .data.send_message.send_message = call->reply});
     }
     for (size_t i = 0; i < count; i++)
         grpc_slice_unref(slices[i]);
@@ -250,7 +258,9 @@ static void begin(Call *call) {
             call->method = *method;
     call->state = gpr_zalloc(call->method ? call->method->state_size + 1 : 1);
     // In a batch of its own, so that a client's death is noticed whatever else is under way.
-    start(call, &call->closing, on_closed, (grpc_op){.op = GRPC_OP_RECV_CLOSE_ON_SERVER, .data.recv_close_on_server.cancelled = &call->cancelled_by_peer});
+    start(call, &call->closing, on_closed,
+          (grpc_op){.op = GRPC_OP_RECV_CLOSE_ON_SERVER,
+                    .data.recv_close_on_server.cancelled = &call->cancelled_by_peer});
     if (server->is_stopping)
         call_finish(call, GRPC_STATUS_UNAVAILABLE, "the daemon is stopping");
     else if (!call->method)
@@ -270,11 +280,13 @@ static void on_accepted(Operation *operation) {
 
 static void accept_next(RpcServer *server) {
     Call *call = gpr_malloc(sizeof *call); // like gRPC's own allocations, this aborts rather than fail
-    *call = (Call){.server = server, .pending = 1, .accepting.done = on_accepted, .message = grpc_empty_slice()};
+    *call =
+        (Call){.server = server, .pending = 1, .accepting.done = on_accepted, .message = grpc_empty_slice()};
     list_append(&server->calls, &call->in_calls);
     grpc_call_details_init(&call->details);
     grpc_metadata_array_init(&call->metadata);
-    grpc_server_request_call(server->handle, &call->handle, &call->details, &call->metadata, server->queue, server->queue, &call->accepting);
+    grpc_server_request_call(server->handle, &call->handle, &call->details, &call->metadata, server->queue,
+                             server->queue, &call->accepting);
 }
 
 void *call_state(Call *call) {
@@ -317,7 +329,8 @@ static grpc_server *create_server(void) {
 RpcServer *rpc_create(uv_loop_t *loop, const Method *const *methods, void *context, Error *error) {
     grpc_init();
     RpcServer *server = gpr_malloc(sizeof *server);
-    *server = (RpcServer){create_server(), grpc_completion_queue_create_for_next(NULL), methods, context, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *server = (RpcServer){create_server(), grpc_completion_queue_create_for_next(NULL), methods, context,
+                          .lock = PTHREAD_MUTEX_INITIALIZER};
     list_init(&server->calls);
     list_init(&server->completed);
     grpc_server_register_completion_queue(server->handle, server->queue, NULL);
@@ -338,7 +351,8 @@ bool rpc_listen(RpcServer *server, const Address *address, Error *error) {
             return false;
         close(trial);
     }
-    return grpc_compat_listen(server->handle, address->text) || FAIL(error, ERROR_IO, "cannot listen on %s", address->text);
+    return grpc_compat_listen(server->handle, address->text) ||
+           FAIL(error, ERROR_IO, "cannot listen on %s", address->text);
 }
 
 void rpc_start(RpcServer *server) {
@@ -360,7 +374,7 @@ void rpc_stop(RpcServer *server, void (*done)(void *context)) {
     if (!server->is_started) // only a server that has started closes its ports
         rpc_start(server);
     server->is_stopping = true;
-    LIST_EACH(node, &server->calls) {
+    LIST_EACH (node, &server->calls) {
         Call *call = CONTAINER_OF(node, Call, in_calls);
         if (call->state)
             call_finish(call, GRPC_STATUS_UNAVAILABLE, "the daemon is stopping");

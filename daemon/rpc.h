@@ -17,8 +17,9 @@ typedef struct {
     const char *path; // "/package.Service/Method"
     const ProtobufCMessageDescriptor *request;
     size_t state_size;
-    void (*on_request)(Call *call, const ProtobufCMessage *request); // never while a reply is being sent, with `takes_turns`
-    void (*on_last_request)(Call *call);                             // the client has closed its side
+    void (*on_request)(
+        Call *call, const ProtobufCMessage *request); // never while a reply is being sent, with `takes_turns`
+    void (*on_last_request)(Call *call);              // the client has closed its side
     void (*on_sent)(Call *call);
     void (*on_end)(Call *call); // finished or cancelled
     bool takes_turns;
@@ -43,7 +44,8 @@ const char *call_peer(Call *call);
 bool call_is_sending(const Call *call);
 void call_send(Call *call, const ProtobufCMessage *reply);
 
-// Sends `head` and then `tail` as one message, without copying `tail`. Holds `lender` until gRPC lets go of it.
+// Sends `head` and then `tail` as one message, without copying `tail`. Holds `lender` until gRPC lets go of
+// it.
 void call_send_lent(Call *call, Bytes head, Bytes tail, Shared *lender);
 
 // The status follows a reply that is under way. `on_end` runs later, never inside this.

@@ -50,7 +50,8 @@ static bool listen_on(Daemon *daemon, const Address *address, Error *error) {
     if (address->path && lock < 0)
         return false;
     daemon->locks[daemon->lock_count++] = lock;
-    return (!address->path || handoff_listen_beside(&daemon->service.handoff, address->path, error)) && rpc_listen(daemon->rpc, address, error);
+    return (!address->path || handoff_listen_beside(&daemon->service.handoff, address->path, error)) &&
+           rpc_listen(daemon->rpc, address, error);
 }
 
 static bool start(Daemon *daemon, Config *config, Pool *pool, Error *error) {
@@ -69,13 +70,16 @@ static bool start(Daemon *daemon, Config *config, Pool *pool, Error *error) {
             return false;
         text_list(&addresses, config->addresses[i].text);
     }
-    if (config->metrics_address.text && !http_start(&daemon->http, &daemon->loop, &config->metrics_address, &daemon->service, error))
+    if (config->metrics_address.text &&
+        !http_start(&daemon->http, &daemon->loop, &config->metrics_address, &daemon->service, error))
         return false;
     rpc_start(daemon->rpc);
-    for (const Pipeline *pipeline = config->pipelines; pipeline < config->pipelines + config->pipeline_count; pipeline++)
+    for (const Pipeline *pipeline = config->pipelines; pipeline < config->pipelines + config->pipeline_count;
+         pipeline++)
         log_info("pipeline %s: %" PRIu64 " samples", pipeline->name, pipeline->dataset->sample_count);
-    log_info("ready on %s, with %" PRId64 " threads, %s kernels, %s reads and %s of memory", addresses.chars, config->threads,
-             cpu_level_names[kernels_level()], io_method_names[pool_options(pool)->io], text_size(config->memory_limit).chars);
+    log_info("ready on %s, with %" PRId64 " threads, %s kernels, %s reads and %s of memory", addresses.chars,
+             config->threads, cpu_level_names[kernels_level()], io_method_names[pool_options(pool)->io],
+             text_size(config->memory_limit).chars);
     return true;
 }
 

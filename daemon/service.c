@@ -25,7 +25,8 @@ static void end_lease(Shared *shared) {
 
 static void fail(Session *session, grpc_status_code status, const Error *error) {
     if (session->ledger)
-        log_warning("pipeline %s: the stream for %s ends: %s", session->ledger->name, call_peer(session->call), error->message);
+        log_warning("pipeline %s: the stream for %s ends: %s", session->ledger->name,
+                    call_peer(session->call), error->message);
     else
         log_info("refused %s: %s", call_peer(session->call), error->message);
     call_finish(session->call, status, error->message);
@@ -33,7 +34,8 @@ static void fail(Session *session, grpc_status_code status, const Error *error) 
 
 static void send_chunk(Session *session) {
     Lease *lease = session->sending;
-    int64_t total = stream_plan(session->stream)->batch_bytes, size = min64(CHUNK_BYTES, total - session->sent_bytes);
+    int64_t total = stream_plan(session->stream)->batch_bytes,
+            size = min64(CHUNK_BYTES, total - session->sent_bytes);
     messages_send_batch(session->call, lease->batch, session->sent_bytes, size, &lease->shared);
     session->sent_bytes += size;
     if (session->sent_bytes == total) {
@@ -64,7 +66,8 @@ static bool ask(Session *session, uint64_t step, Error *error) {
 }
 
 static bool advance(Session *session, Error *error) {
-    while (session->next_step < session->end_step && session->unanswered < stream_memory(session->stream)->slot_count)
+    while (session->next_step < session->end_step &&
+           session->unanswered < stream_memory(session->stream)->slot_count)
         if (!ask(session, session->next_step++, error))
             return false;
     if (call_is_sending(session->call))
@@ -78,7 +81,8 @@ static bool advance(Session *session, Error *error) {
     if (status == NEXT_READY)
         return send_batch(session, batch, error);
     // A client that has closed its side can release no more slots.
-    if (status == NEXT_IDLE && session->has_last_request && (session->unanswered == 0 || session->shared_memory))
+    if (status == NEXT_IDLE && session->has_last_request &&
+        (session->unanswered == 0 || session->shared_memory))
         call_finish(session->call, GRPC_STATUS_OK, "");
     return status != NEXT_FAILED;
 }
@@ -92,7 +96,7 @@ static void pump(Call *call) {
 }
 
 static void pump_all(uv_async_t *handle) {
-    LIST_EACH(node, &CONTAINER_OF(handle, Service, has_batches)->sessions)
+    LIST_EACH (node, &CONTAINER_OF(handle, Service, has_batches)->sessions)
         pump(CONTAINER_OF(node, Session, in_sessions)->call);
 }
 
@@ -109,19 +113,23 @@ static Ledger *ledger_of(Service *service, const char *name) {
     return *ARENA_PUSH(&service->arena, service->ledgers, service->ledger_count) = ledger;
 }
 
-static bool open_stream(Session *session, const Pipeline *pipeline, const Infeedd__V1__Open *open, Error *error) {
+static bool open_stream(Session *session, const Pipeline *pipeline, const Infeedd__V1__Open *open,
+                        Error *error) {
     Service *service = session->service;
-    StreamOptions options = {messages_read_open(open, pipeline), (int)min64(open->slot_count, INT32_MAX), open->shared_memory, notify, service};
+    StreamOptions options = {messages_read_open(open, pipeline), (int)min64(open->slot_count, INT32_MAX),
+                             open->shared_memory, notify, service};
     session->stream = stream_open(service->pool, pipeline, &options, error);
     if (!session->stream)
         return false;
     session->ledger = ledger_of(service, pipeline->name);
     session->shared_memory = open->shared_memory;
     list_append(&service->sessions, &session->in_sessions);
-    if (open->shared_memory && !handoff_offer(&service->handoff, &session->offer, stream_descriptor(session->stream), error))
+    if (open->shared_memory &&
+        !handoff_offer(&service->handoff, &session->offer, stream_descriptor(session->stream), error))
         return false;
-    log_info("pipeline %s: a stream of %" PRId64 " rows a step opens for %s, over %s", pipeline->name, stream_plan(session->stream)->rows,
-             call_peer(session->call), open->shared_memory ? "shared memory" : "gRPC");
+    log_info("pipeline %s: a stream of %" PRId64 " rows a step opens for %s, over %s", pipeline->name,
+             stream_plan(session->stream)->rows, call_peer(session->call),
+             open->shared_memory ? "shared memory" : "gRPC");
     messages_send_opened(session);
     return true;
 }
@@ -148,11 +156,14 @@ static bool begin(Call *call, const Infeedd__V1__Open *open, const char *misuse)
 static void on_read_request(Call *call, const ProtobufCMessage *message) {
     const Infeedd__V1__ReadRequest *request = (const Infeedd__V1__ReadRequest *)message;
     Session *session = call_state(call);
-    if (!begin(call, request->open, request->open && request->open->shared_memory ? "shared memory needs the Stream call" : NULL))
+    if (!begin(call, request->open,
+               request->open && request->open->shared_memory ? "shared memory needs the Stream call" : NULL))
         return;
     uint64_t count = stream_plan(session->stream)->step_count;
     session->next_step = request->start_step < count ? request->start_step : count;
-    session->end_step = request->step_count && request->step_count < count - session->next_step ? session->next_step + request->step_count : count;
+    session->end_step = request->step_count && request->step_count < count - session->next_step
+                            ? session->next_step + request->step_count
+                            : count;
     session->has_last_request = true;
     pump(call);
 }
@@ -166,7 +177,8 @@ static void on_stream_request(Call *call, const ProtobufCMessage *message) {
     bool ok = true;
     for (size_t i = 0; ok && i < request->n_release_slots; i++)
         ok = (session->shared_memory && stream_release(session->stream, request->release_slots[i])) ||
-             REFUSE(&error, "slot %" PRIu32 " cannot be released: the client does not hold it", request->release_slots[i]);
+             REFUSE(&error, "slot %" PRIu32 " cannot be released: the client does not hold it",
+                    request->release_slots[i]);
     for (size_t i = 0; ok && i < request->n_steps; i++)
         ok = ask(session, request->steps[i], &error);
     if (!ok)
@@ -185,7 +197,8 @@ static void on_end(Call *call) {
         return;
     Stats stats = stream_stats(session->stream);
     stats_add(&session->ledger->ended, &stats);
-    log_info("pipeline %s: the stream for %s closes after %" PRId64 " batches", session->ledger->name, call_peer(call), stats.batches);
+    log_info("pipeline %s: the stream for %s closes after %" PRId64 " batches", session->ledger->name,
+             call_peer(call), stats.batches);
     list_remove(&session->in_sessions);
     handoff_withdraw(&session->offer);
     stream_close(session->stream);
@@ -193,9 +206,17 @@ static void on_end(Call *call) {
         shared_release(&session->sending->shared);
 }
 
-const Method service_read = {"/infeedd.v1.Infeed/Read", &infeedd__v1__read_request__descriptor, sizeof(Session), on_read_request, .on_sent = pump, .on_end = on_end};
+const Method service_read = {"/infeedd.v1.Infeed/Read", &infeedd__v1__read_request__descriptor,
+                             sizeof(Session),           on_read_request,
+                             .on_sent = pump,           .on_end = on_end};
 
-const Method service_stream = {"/infeedd.v1.Infeed/Stream", &infeedd__v1__stream_request__descriptor, sizeof(Session), on_stream_request, on_last_request, .on_sent = pump, .on_end = on_end};
+const Method service_stream = {"/infeedd.v1.Infeed/Stream",
+                               &infeedd__v1__stream_request__descriptor,
+                               sizeof(Session),
+                               on_stream_request,
+                               on_last_request,
+                               .on_sent = pump,
+                               .on_end = on_end};
 
 bool service_init(Service *service, uv_loop_t *loop, Config *config, Pool *pool, Error *error) {
     *service = (Service){.config = config, .pool = pool};
@@ -216,7 +237,7 @@ void service_close(Service *service) {
 Stats service_totals(Service *service, const Ledger *ledger, int64_t *stream_count) {
     Stats total = ledger->ended;
     *stream_count = 0;
-    LIST_EACH(node, &service->sessions) {
+    LIST_EACH (node, &service->sessions) {
         Session *session = CONTAINER_OF(node, Session, in_sessions);
         if (session->ledger == ledger) {
             Stats stats = stream_stats(session->stream);

@@ -65,7 +65,8 @@ static bool check_vacant(const char *path, Error *error) {
     int probe = socket(AF_UNIX, SOCKET_TYPE, 0);
     bool is_live = connect(probe, (struct sockaddr *)&address, length) == 0 || errno == EAGAIN;
     close(probe);
-    return !is_live || FAIL(error, ERROR_IO, "cannot listen on %s: the address is in use by another program", path);
+    return !is_live ||
+           FAIL(error, ERROR_IO, "cannot listen on %s: the address is in use by another program", path);
 }
 
 int sockets_listen_unix(const char *name, Error *error) {
@@ -104,7 +105,8 @@ int sockets_lock_path(const char *path, Error *error) {
         }
         struct stat status;
         if (flock(lock, LOCK_EX | LOCK_NB) != 0) {
-            error_format(error, ERROR_IO, "cannot listen on %s: another infeedd is already serving there", path);
+            error_format(error, ERROR_IO, "cannot listen on %s: another infeedd is already serving there",
+                         path);
         } else if (fstat(lock, &status) == 0 && status.st_nlink == 0) {
             close(lock); // a daemon that was leaving removed it meanwhile
             continue;

@@ -26,7 +26,8 @@ static uint8_t *output_block(const BatchTarget *target, int field, int64_t block
 
 static uint8_t *place_of_sample(const BatchTarget *target, int field, int64_t row) {
     const Plan *plan = target->plan;
-    uint8_t *block = (plan->fields[field].pass.is_identity ? output_block : staged_block)(target, field, row / plan->block_rows);
+    uint8_t *block = (plan->fields[field].pass.is_identity ? output_block : staged_block)(
+        target, field, row / plan->block_rows);
     return block + row % plan->block_rows * field_sample_bytes(&plan->pipeline->fields[field]);
 }
 
@@ -34,7 +35,8 @@ static bool inspect(const Inspection *inspection, Sample *sample, SampleContext 
     const Pass *pass = &inspection->pass;
     const uint8_t *in = sample_realize(sample, context, error);
     uint8_t *work = in ? scratch_alloc(context->scratch, pass->scratch_bytes, error) : NULL;
-    int64_t *elements = work ? scratch_alloc(context->scratch, pass->elements * (int64_t)sizeof *elements, error) : NULL;
+    int64_t *elements =
+        work ? scratch_alloc(context->scratch, pass->elements * (int64_t)sizeof *elements, error) : NULL;
     if (!elements)
         return false;
     pass_run(pass, &(PassData){.out = (uint8_t *)elements, .in = in}, 0, pass->tile_count, work);
@@ -64,7 +66,8 @@ static void mark_row(const BatchTarget *target, int64_t row, int64_t id, bool va
     for (int i = 0; i < pipeline->field_count && !valid; i++) {
         const Field *field = &pipeline->fields[i];
         // A pass writes the fill itself, in the output's type.
-        cast_fill(place_of_sample(target, i, row), field->sample.dtype, target->plan->fields[i].pass.is_identity ? field->fill : 0,
+        cast_fill(place_of_sample(target, i, row), field->sample.dtype,
+                  target->plan->fields[i].pass.is_identity ? field->fill : 0,
                   shape_elements(&field->sample.shape, 0));
     }
 }
@@ -75,7 +78,8 @@ void batch_start_row(const BatchTarget *target, RowTask *task, Reader *reader, O
     task->record.part_count = 0;
     task->is_padding = position >= plan->end_position;
     if (!task->is_padding)
-        dataset_start_reads(plan->pipeline->dataset, order_at(&plan->order, position).id, &task->record, reader, &task->record_memory, &outcome->error);
+        dataset_start_reads(plan->pipeline->dataset, order_at(&plan->order, position).id, &task->record,
+                            reader, &task->record_memory, &outcome->error);
 }
 
 static void fill_row(const BatchTarget *target, RowTask *task, Scratch *scratch, Outcome *outcome) {
@@ -100,11 +104,12 @@ static void fill_row(const BatchTarget *target, RowTask *task, Scratch *scratch,
             return;
         record_blame(&task->record, error);
         stats->bad_samples += error->kind == ERROR_BAD_SAMPLE;
-        if (error->kind != ERROR_BAD_SAMPLE || pipeline->on_error == ON_ERROR_FAIL || attempt == MOST_SUBSTITUTES ||
-            !pipeline_tolerate(pipeline, occasion.id, error))
+        if (error->kind != ERROR_BAD_SAMPLE || pipeline->on_error == ON_ERROR_FAIL ||
+            attempt == MOST_SUBSTITUTES || !pipeline_tolerate(pipeline, occasion.id, error))
             return;
         outcome->warning = *error;
-        error_format_place(&outcome->warning, "%s a bad sample", pipeline->on_error == ON_ERROR_MASK ? "masked" : "replaced");
+        error_format_place(&outcome->warning, "%s a bad sample",
+                           pipeline->on_error == ON_ERROR_MASK ? "masked" : "replaced");
         error->kind = ERROR_NONE;
         if (pipeline->on_error == ON_ERROR_MASK)
             return;
@@ -128,18 +133,21 @@ void batch_finish_row(const BatchTarget *target, RowTask *task, Scratch *scratch
 
 void batch_lay_out(const BatchTarget *target, int64_t piece, Scratch *scratch, Outcome *outcome) {
     const Plan *plan = target->plan;
-    int64_t since = clock_ns(CLOCK_THREAD_CPUTIME_ID), per_block = plan->piece_count / plan->wanted_count, block = piece / per_block;
+    int64_t since = clock_ns(CLOCK_THREAD_CPUTIME_ID), per_block = plan->piece_count / plan->wanted_count,
+            block = piece / per_block;
     int field = 0;
     for (piece %= per_block; piece >= plan->fields[field].piece_count; field++)
         piece -= plan->fields[field].piece_count;
     const Pass *pass = &plan->fields[field].pass;
     const bool *valid = target->valid + block * plan->block_rows;
     PassData data = {output_block(target, field, block), staged_block(target, field, block),
-                     memchr(valid, false, plan->block_rows) ? valid : NULL, plan->pipeline->fields[field].fill};
+                     memchr(valid, false, plan->block_rows) ? valid : NULL,
+                     plan->pipeline->fields[field].fill};
     int64_t pieces = plan->fields[field].piece_count;
     uint8_t *work = scratch_alloc(scratch, pass->scratch_bytes, &outcome->error);
     if (work)
-        pass_run(pass, &data, pass->tile_count * piece / pieces, pass->tile_count * (piece + 1) / pieces, work);
+        pass_run(pass, &data, pass->tile_count * piece / pieces, pass->tile_count * (piece + 1) / pieces,
+                 work);
     scratch_reset(scratch);
     lap(&since, &outcome->stats, STAGE_LAYOUT);
 }

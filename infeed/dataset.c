@@ -11,11 +11,13 @@ Dataset *dataset_parse(const Value *source, Problems *problems) {
         names[i] = formats[i]->name;
     const Value *name = value_get(source, "format");
     if (!name) {
-        problems_add(problems, source->place, "source needs \"format\", as in {format: image_folder, path: photos}");
+        problems_add(problems, source->place,
+                     "source needs \"format\", as in {format: image_folder, path: photos}");
         return NULL;
     }
     int index;
-    if (!args_parse_one(&(Arg){.name = "format", .type = ARG_CHOICE, .choices = names}, name, &index, problems))
+    if (!args_parse_one(&(Arg){.name = "format", .type = ARG_CHOICE, .choices = names}, name, &index,
+                        problems))
         return NULL;
     Value *rest = value_new(problems->arena, VALUE_MAP, source->place);
     for (size_t i = 0; i < source->count; i++)
@@ -34,7 +36,8 @@ static uint64_t fingerprint(const Dataset *dataset) {
     size_t prefix = files_common_prefix(&dataset->files);
     uint64_t hash = mix64(dataset->sample_count);
     for (size_t i = 0; i < dataset->files.count; i++)
-        hash = mix64(args_hash_text(dataset->files.at[i].path + prefix, hash) + (uint64_t)dataset->files.at[i].size);
+        hash = mix64(args_hash_text(dataset->files.at[i].path + prefix, hash) +
+                     (uint64_t)dataset->files.at[i].size);
     return hash;
 }
 
@@ -42,7 +45,8 @@ bool dataset_open(Dataset *dataset, Error *error) {
     if (!dataset->format->open(dataset, error))
         return false;
     if (dataset->sample_count == 0)
-        return FAIL(error, ERROR_INVALID, "the source holds no samples%s%s", dataset->files.count ? "; its first file is " : "",
+        return FAIL(error, ERROR_INVALID, "the source holds no samples%s%s",
+                    dataset->files.count ? "; its first file is " : "",
                     dataset->files.count ? dataset->files.at[0].path : "");
     dataset->fingerprint = fingerprint(dataset);
     return true;
@@ -69,14 +73,16 @@ bool record_is_pending(const Record *record) {
     return false;
 }
 
-void dataset_start_reads(const Dataset *dataset, uint64_t id, Record *record, Reader *reader, Scratch *scratch, Error *error) {
+void dataset_start_reads(const Dataset *dataset, uint64_t id, Record *record, Reader *reader,
+                         Scratch *scratch, Error *error) {
     record->id = id;
     record->file = NULL;
     record->number = -1;
     record->part_count = 0;
     dataset->format->locate(dataset, record);
     if (record_bytes(record) > RECORD_MAX_BYTES)
-        error_format(error, ERROR_BAD_SAMPLE, "the sample takes %s; the limit is %s", text_size(record_bytes(record)).chars, text_size(RECORD_MAX_BYTES).chars);
+        error_format(error, ERROR_BAD_SAMPLE, "the sample takes %s; the limit is %s",
+                     text_size(record_bytes(record)).chars, text_size(RECORD_MAX_BYTES).chars);
     for (Read *part = record->parts; part < record->parts + record->part_count && !error->kind; part++) {
         part->error = error;
         part->buffer = scratch_alloc(scratch, part->size, error);
@@ -105,7 +111,8 @@ bool dataset_feature_name(const Dataset *dataset, const Record *record, int inde
     return names[index] != NULL;
 }
 
-bool dataset_feature(const Dataset *dataset, const Record *record, const char *name, Sample *sample, Scratch *scratch, Error *error) {
+bool dataset_feature(const Dataset *dataset, const Record *record, const char *name, Sample *sample,
+                     Scratch *scratch, Error *error) {
     error->kind = ERROR_NONE;
     if (dataset->format->feature(dataset, record, name, sample, scratch, error))
         return true;
@@ -114,7 +121,8 @@ bool dataset_feature(const Dataset *dataset, const Record *record, const char *n
     Text present = {0}, one;
     for (int i = 0; i < MOST_FEATURES_LISTED && dataset_feature_name(dataset, record, i, &one); i++)
         text_list(&present, one.chars);
-    return FAIL(error, ERROR_BAD_SAMPLE, "there is no feature \"%s\"; the sample has %s", name, present.chars[0] ? present.chars : "none");
+    return FAIL(error, ERROR_BAD_SAMPLE, "there is no feature \"%s\"; the sample has %s", name,
+                present.chars[0] ? present.chars : "none");
 }
 
 bool record_blame(const Record *record, Error *error) {

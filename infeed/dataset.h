@@ -59,9 +59,11 @@ struct Format {
     // Optional: checks or decompresses the parts, once they are read.
     bool (*unpack)(const Dataset *dataset, Record *record, Scratch *scratch, Error *error);
     // A missing feature is a failure that leaves `error` alone.
-    bool (*feature)(const Dataset *dataset, const Record *record, const char *name, Sample *sample, Scratch *scratch, Error *error);
+    bool (*feature)(const Dataset *dataset, const Record *record, const char *name, Sample *sample,
+                    Scratch *scratch, Error *error);
 
-    // Either the features' names, ending with NULL, or a function that gives the one at `index` if there is one.
+    // Either the features' names, ending with NULL, or a function that gives the one at `index` if there is
+    // one.
     const char *const *features;
     bool (*feature_name)(const Dataset *dataset, const Record *record, int index, Text *name);
 };
@@ -76,7 +78,8 @@ void dataset_close(Dataset *dataset);
 
 // Locates a record and starts its reads. A failure, now or when a read ends, is written to `error`, whose
 // kind must start as ERROR_NONE. With a NULL reader the reads have ended on return.
-void dataset_start_reads(const Dataset *dataset, uint64_t id, Record *record, Reader *reader, Scratch *scratch, Error *error);
+void dataset_start_reads(const Dataset *dataset, uint64_t id, Record *record, Reader *reader,
+                         Scratch *scratch, Error *error);
 bool record_is_pending(const Record *record);
 int64_t record_bytes(const Record *record);
 
@@ -85,7 +88,8 @@ bool dataset_unpack(const Dataset *dataset, Record *record, Scratch *scratch, Er
 // Reads and unpacks, blocking.
 bool dataset_read(const Dataset *dataset, uint64_t id, Record *record, Scratch *scratch, Error *error);
 
-bool dataset_feature(const Dataset *dataset, const Record *record, const char *name, Sample *sample, Scratch *scratch, Error *error);
+bool dataset_feature(const Dataset *dataset, const Record *record, const char *name, Sample *sample,
+                     Scratch *scratch, Error *error);
 bool dataset_feature_name(const Dataset *dataset, const Record *record, int index, Text *name);
 
 // Puts "FILE, record N: " before the message. Returns false.

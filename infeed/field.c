@@ -5,8 +5,10 @@
 const Arg field_args[] = {
     ARG(Field, from, ARG_TEXT, "the feature; by default the field's name", .optional = true),
     ARG(Field, transforms, ARG_VALUE, "a list; a list inside it is spliced in", .optional = true),
-    ARG(Field, shape, ARG_INTS, "the shape of a feature that is a list of numbers", .optional = true, .min = 1, .max = 1e12),
-    ARG(Field, layout, ARG_TEXT, "a letter for each axis of a sample, such as CHW, for the tensor transforms", .optional = true),
+    ARG(Field, shape, ARG_INTS, "the shape of a feature that is a list of numbers", .optional = true,
+        .min = 1, .max = 1e12),
+    ARG(Field, layout, ARG_TEXT, "a letter for each axis of a sample, such as CHW, for the tensor transforms",
+        .optional = true),
     ARG(Field, fill, ARG_NUMBER, "what the rows hold where _valid is false", .fallback = "0"),
     {0},
 };
@@ -15,7 +17,8 @@ bool field_parse(Field *field, const ValueItem *item, Problems *problems) {
     *field = (Field){.name = item->key->text, .place = item->key->place};
     size_t before = problems->count;
     if (field->name[0] == '_' || !field->name[0])
-        problems_add(problems, field->place, "a field needs a name that does not start with _, like those of _id and _valid");
+        problems_add(problems, field->place,
+                     "a field needs a name that does not start with _, like those of _id and _valid");
     args_parse(field_args, item->value, "a field", field, problems);
     chain_parse(&field->chain, field->transforms, problems);
     if (field->shape.count >= MAX_RANK)
@@ -36,10 +39,13 @@ static bool find_feature(Field *field, const Probe *probe, Error *error) {
     if (field->shape.count > 0) {
         spec->shape = shape_of_sample(field->shape.count, field->shape.at);
         if (sample.dtype == DTYPE_BYTES)
-            return REFUSE(error, "shape is for numbers, and \"%s\" holds bytes; give the shape to decode_raw", field->from);
+            return REFUSE(error, "shape is for numbers, and \"%s\" holds bytes; give the shape to decode_raw",
+                          field->from);
         if (shape_elements(&spec->shape, 0) != shape_elements(&sample.shape, 0))
-            return REFUSE(error, "\"%s\" is %s, which cannot have that shape", field->from, shape_describe(sample.dtype, &sample.shape).chars);
-    } else if (sample.dtype == DTYPE_BYTES || (probe->dataset->format->has_lists && field->chain.sample_count > 0)) {
+            return REFUSE(error, "\"%s\" is %s, which cannot have that shape", field->from,
+                          shape_describe(sample.dtype, &sample.shape).chars);
+    } else if (sample.dtype == DTYPE_BYTES ||
+               (probe->dataset->format->has_lists && field->chain.sample_count > 0)) {
         spec->shape.sizes[0] = SIZE_VARIES;
     } else if (probe->dataset->format->has_lists && sample.shape.sizes[0] == 1) {
         spec->shape = (Shape){0};
@@ -52,7 +58,9 @@ static bool name_axes(Shape *shape, const char *layout, Error *error) {
     for (const char *name = layout; ok && *name; name++)
         ok = *name == '?' || !strchr(name + 1, *name);
     if (!ok)
-        return REFUSE(error, "layout needs a letter for each of the sample's %d axes: D, H, W and C once each, or ?", shape->rank);
+        return REFUSE(error,
+                      "layout needs a letter for each of the sample's %d axes: D, H, W and C once each, or ?",
+                      shape->rank);
     memcpy(shape->names, layout, shape->rank);
     return true;
 }
@@ -61,13 +69,18 @@ static bool check_stackable(Field *field, int64_t memory_limit, Error *error) {
     SampleSpec *spec = &field->sample;
     Text shape = shape_describe(spec->dtype, &spec->shape);
     if (spec->dtype == DTYPE_BYTES)
-        return REFUSE(error, "\"%s\" holds bytes; decode them, with `transforms: [decode_image, {resize: 224}]` for example", field->from);
+        return REFUSE(
+            error,
+            "\"%s\" holds bytes; decode them, with `transforms: [decode_image, {resize: 224}]` for example",
+            field->from);
     if (!shape_is_fixed(&spec->shape))
-        return REFUSE(error, "its samples are %s, but a batch needs one size; end with a resize or a crop", shape.chars);
+        return REFUSE(error, "its samples are %s, but a batch needs one size; end with a resize or a crop",
+                      shape.chars);
     if (shape_elements(&spec->shape, 0) == 0)
         return REFUSE(error, "its first sample is empty: %s", shape.chars);
     if (field_sample_bytes(field) > memory_limit)
-        return REFUSE(error, "one sample, %s, takes %s, and memory_limit is %s", shape.chars, text_size(field_sample_bytes(field)).chars, text_size(memory_limit).chars);
+        return REFUSE(error, "one sample, %s, takes %s, and memory_limit is %s", shape.chars,
+                      text_size(field_sample_bytes(field)).chars, text_size(memory_limit).chars);
     return !field->layout || name_axes(&spec->shape, field->layout, error);
 }
 
@@ -94,7 +107,8 @@ static bool check_chain(Field *field, int64_t rows, int64_t memory_limit, Place 
     *place = field->place;
     if (view.dtype == DTYPE_FLOAT64)
         return REFUSE(error, "a batch cannot hold float64; add `cast: float32`");
-    return dtype_holds(view.dtype, field->fill) || REFUSE(error, "fill %g does not fit %s", field->fill, dtype_name(view.dtype));
+    return dtype_holds(view.dtype, field->fill) ||
+           REFUSE(error, "fill %g does not fit %s", field->fill, dtype_name(view.dtype));
 }
 
 bool field_bind(Field *field, const Probe *probe, int64_t rows, int64_t memory_limit, Problems *problems) {
@@ -103,19 +117,23 @@ bool field_bind(Field *field, const Probe *probe, int64_t rows, int64_t memory_l
     field->feature = (SampleSpec){.dtype = DTYPE_BYTES};
     if (!probe && (field->chain.count == 0 || !field->chain.items[0].op->takes_bytes))
         return false;
-    if ((!probe || find_feature(field, probe, &error)) && check_chain(field, rows, memory_limit, &place, &error))
+    if ((!probe || find_feature(field, probe, &error)) &&
+        check_chain(field, rows, memory_limit, &place, &error))
         return true;
     return problems_add(problems, place, "field \"%s\": %s", field->name, error.message);
 }
 
-bool field_load(const Field *field, const Dataset *dataset, const Record *record, Sample *sample, SampleContext *context, Error *error) {
+bool field_load(const Field *field, const Dataset *dataset, const Record *record, Sample *sample,
+                SampleContext *context, Error *error) {
     const SampleSpec *feature = &field->feature;
     if (!dataset_feature(dataset, record, field->from, sample, context->scratch, error))
         return false;
     bool is_fixed = shape_is_fixed(&feature->shape);
-    if (sample->dtype != feature->dtype || (is_fixed && shape_elements(&sample->shape, 0) != shape_elements(&feature->shape, 0)))
-        return FAIL(error, ERROR_BAD_SAMPLE, "feature \"%s\" is %s here, but %s in the first sample", field->from,
-                    shape_describe(sample->dtype, &sample->shape).chars, shape_describe(feature->dtype, &feature->shape).chars);
+    if (sample->dtype != feature->dtype ||
+        (is_fixed && shape_elements(&sample->shape, 0) != shape_elements(&feature->shape, 0)))
+        return FAIL(error, ERROR_BAD_SAMPLE, "feature \"%s\" is %s here, but %s in the first sample",
+                    field->from, shape_describe(sample->dtype, &sample->shape).chars,
+                    shape_describe(feature->dtype, &feature->shape).chars);
     if (is_fixed && !shape_equal(&sample->shape, &feature->shape)) {
         const uint8_t *elements = sample_realize(sample, context, error);
         if (!elements)
@@ -125,7 +143,8 @@ bool field_load(const Field *field, const Dataset *dataset, const Record *record
     if (!chain_apply(&field->chain, sample, context, error))
         return false;
     if (sample->dtype != field->sample.dtype || !shape_equal(&sample->shape, &field->sample.shape))
-        return FAIL(error, ERROR_BAD_SAMPLE, "field \"%s\" comes out as %s, not %s", field->name, shape_describe(sample->dtype, &sample->shape).chars,
+        return FAIL(error, ERROR_BAD_SAMPLE, "field \"%s\" comes out as %s, not %s", field->name,
+                    shape_describe(sample->dtype, &sample->shape).chars,
                     shape_describe(field->sample.dtype, &field->sample.shape).chars);
     return true;
 }

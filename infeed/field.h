@@ -34,7 +34,8 @@ typedef struct {
 bool field_bind(Field *field, const Probe *probe, int64_t rows, int64_t memory_limit, Problems *problems);
 
 // Runs the sample transforms. The result has the shape of `field->sample` and may still have work pending.
-bool field_load(const Field *field, const Dataset *dataset, const Record *record, Sample *sample, SampleContext *context, Error *error);
+bool field_load(const Field *field, const Dataset *dataset, const Record *record, Sample *sample,
+                SampleContext *context, Error *error);
 
 int64_t field_sample_bytes(const Field *field);
 

@@ -46,7 +46,8 @@ static bool scan_file(Build *build, size_t number, Error *error) {
     Scanner scanner = {.file = &build->dataset->files.at[number], .buffer = malloc(SCANNER_WINDOW)};
     scanner.descriptor = file_acquire(scanner.file, false, error);
     bool ok = scanner.descriptor >= 0 && (scanner.buffer || FAIL_NO_MEMORY(error)) &&
-              build->scan(build->dataset, &scanner, index, error) && file_check_unchanged(scanner.file, scanner.descriptor, error);
+              build->scan(build->dataset, &scanner, index, error) &&
+              file_check_unchanged(scanner.file, scanner.descriptor, error);
     file_release(scanner.file, scanner.descriptor);
     free(scanner.buffer);
     uint64_t *fitted = index->word_count ? realloc(index->words, index->word_count * sizeof *fitted) : NULL;
@@ -78,7 +79,8 @@ bool index_build(Dataset *dataset, ScanFile scan, Error *error) {
     dataset->indexes = arena_alloc(dataset->arena, count, sizeof(FileIndex));
     Build build = {dataset, scan, PTHREAD_MUTEX_INITIALIZER, .failed = count, .error = error};
     pthread_t threads[SCAN_THREADS - 1];
-    while (started < COUNT_OF(threads) && started + 1 < count && pthread_create(&threads[started], NULL, scan_files, &build) == 0)
+    while (started < COUNT_OF(threads) && started + 1 < count &&
+           pthread_create(&threads[started], NULL, scan_files, &build) == 0)
         started++;
     scan_files(&build);
     while (started > 0)
@@ -91,7 +93,8 @@ bool index_build(Dataset *dataset, ScanFile scan, Error *error) {
         dataset->sample_count += index->sample_count;
         dataset->damaged_count += index->damaged_count;
         if (index->damaged_count)
-            log_warning("%s is damaged or cut off; %" PRIu64 " of its records cannot be read", dataset->files.at[i].path, index->damaged_count);
+            log_warning("%s is damaged or cut off; %" PRIu64 " of its records cannot be read",
+                        dataset->files.at[i].path, index->damaged_count);
         else if (index->sample_count == 0)
             log_warning("%s holds no samples", dataset->files.at[i].path);
     }

@@ -11,7 +11,8 @@ bool mapping_create(Mapping *mapping, int64_t size, bool shared, Error *error) {
     void *data = MAP_FAILED;
     if (!shared)
         data = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    else if (descriptor >= 0 && ftruncate(descriptor, size) == 0 && fcntl(descriptor, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
+    else if (descriptor >= 0 && ftruncate(descriptor, size) == 0 &&
+             fcntl(descriptor, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
         data = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
     if (data == MAP_FAILED) {
         error_format(error, ERROR_MEMORY, "cannot map %s of memory: %m", text_size(size).chars);

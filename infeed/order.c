@@ -40,6 +40,7 @@ Occasion order_at(const Order *order, uint64_t position) {
 
 Occasion order_substitute(const Order *order, uint64_t position, int attempt) {
     Occasion occasion = order_at(order, position);
-    occasion.id = mix64(epoch_key(~order->seed, position) + (uint64_t)attempt * GOLDEN_RATIO) % order->sample_count;
+    occasion.id =
+        mix64(epoch_key(~order->seed, position) + (uint64_t)attempt * GOLDEN_RATIO) % order->sample_count;
     return occasion;
 }

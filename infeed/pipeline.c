@@ -8,15 +8,23 @@ static const char *const caches[] = {"off", NULL};
 
 const Arg pipeline_args[] = {
     ARG(Pipeline, source, ARG_VALUE, "the dataset: a format and its keys"),
-    ARG(Pipeline, batch_size, ARG_INT, "the rows of a global batch, over all hosts", .min = 1, .max = PIPELINE_MAX_BATCH),
-    ARG(Pipeline, shuffle, ARG_BOOL, "a new permutation of the whole dataset in each epoch", .fallback = "false"),
+    ARG(Pipeline, batch_size, ARG_INT, "the rows of a global batch, over all hosts", .min = 1,
+        .max = PIPELINE_MAX_BATCH),
+    ARG(Pipeline, shuffle, ARG_BOOL, "a new permutation of the whole dataset in each epoch",
+        .fallback = "false"),
     ARG(Pipeline, seed, ARG_UNSIGNED, "for the shuffle and the random transforms", .fallback = "0"),
-    ARG(Pipeline, epochs, ARG_INT, "a number, or forever", .fallback = "1", .min = 1, .max = 1e9, .zero_word = "forever"),
-    ARG(Pipeline, remainder, ARG_CHOICE, "what becomes of the stream's last, short batch", .fallback = "pad", .choices = remainders),
-    ARG(Pipeline, on_error, ARG_CHOICE, "what a bad sample does", .fallback = "fail", .choices = error_policies),
-    ARG(Pipeline, max_bad, ARG_NUMBER, "with mask or replace: the share of the dataset that may be bad", .fallback = "0.01", .min = 0, .max = 1),
-    ARG(Pipeline, cache, ARG_CHOICE, "what is kept in memory between epochs", .fallback = "off", .choices = caches),
-    {"fields", ARG_VALUE, offsetof(Pipeline, fields_given), .help = "a mapping from each tensor's name to its description"},
+    ARG(Pipeline, epochs, ARG_INT, "a number, or forever", .fallback = "1", .min = 1, .max = 1e9,
+        .zero_word = "forever"),
+    ARG(Pipeline, remainder, ARG_CHOICE, "what becomes of the stream's last, short batch", .fallback = "pad",
+        .choices = remainders),
+    ARG(Pipeline, on_error, ARG_CHOICE, "what a bad sample does", .fallback = "fail",
+        .choices = error_policies),
+    ARG(Pipeline, max_bad, ARG_NUMBER, "with mask or replace: the share of the dataset that may be bad",
+        .fallback = "0.01", .min = 0, .max = 1),
+    ARG(Pipeline, cache, ARG_CHOICE, "what is kept in memory between epochs", .fallback = "off",
+        .choices = caches),
+    {"fields", ARG_VALUE, offsetof(Pipeline, fields_given),
+     .help = "a mapping from each tensor's name to its description"},
     {0},
 };
 
@@ -29,7 +37,9 @@ static bool *parse_fields(Pipeline *pipeline, Problems *problems) {
     if (!given)
         return NULL;
     if (given->kind != VALUE_MAP || given->count == 0 || given->count > PIPELINE_MAX_FIELDS) {
-        problems_add(problems, given->place, "fields must map 1 to %d names to their descriptions, as in {label: {}}", PIPELINE_MAX_FIELDS);
+        problems_add(problems, given->place,
+                     "fields must map 1 to %d names to their descriptions, as in {label: {}}",
+                     PIPELINE_MAX_FIELDS);
         return NULL;
     }
     pipeline->field_count = (int)given->count;
@@ -40,17 +50,20 @@ static bool *parse_fields(Pipeline *pipeline, Problems *problems) {
     return parsed;
 }
 
-static bool has_every_feature(const Pipeline *pipeline, const bool *parsed, const Record *record, Scratch *scratch) {
+static bool has_every_feature(const Pipeline *pipeline, const bool *parsed, const Record *record,
+                              Scratch *scratch) {
     Sample sample;
     Error ignored;
     for (int i = 0; i < pipeline->field_count; i++)
-        if (parsed[i] && !dataset_feature(pipeline->dataset, record, pipeline->fields[i].from, &sample, scratch, &ignored))
+        if (parsed[i] &&
+            !dataset_feature(pipeline->dataset, record, pipeline->fields[i].from, &sample, scratch, &ignored))
             return false;
     return true;
 }
 
 // Reads the first sample that has every feature, or else the first that can be read at all.
-static bool read_probe(const Pipeline *pipeline, const bool *parsed, Record *record, Scratch *scratch, Error *error) {
+static bool read_probe(const Pipeline *pipeline, const bool *parsed, Record *record, Scratch *scratch,
+                       Error *error) {
     const Dataset *dataset = pipeline->dataset;
     uint64_t readable = UINT64_MAX;
     for (uint64_t id = 0; id < dataset->sample_count && id < MOST_PROBES; id++) {
@@ -63,7 +76,8 @@ static bool read_probe(const Pipeline *pipeline, const bool *parsed, Record *rec
         }
         scratch_reset(scratch);
     }
-    return dataset_read(dataset, readable == UINT64_MAX ? 0 : readable, record, scratch, error) || record_blame(record, error);
+    return dataset_read(dataset, readable == UINT64_MAX ? 0 : readable, record, scratch, error) ||
+           record_blame(record, error);
 }
 
 static uint64_t hash_of(const Pipeline *pipeline) {
@@ -86,7 +100,8 @@ bool pipeline_load(Pipeline *pipeline, const ValueItem *item, int64_t memory_lim
     Scratch scratch = {.budget = &budget};
     Record record;
     Error error;
-    bool has_data = pipeline->dataset && dataset_open(pipeline->dataset, &error) && read_probe(pipeline, parsed, &record, &scratch, &error);
+    bool has_data = pipeline->dataset && dataset_open(pipeline->dataset, &error) &&
+                    read_probe(pipeline, parsed, &record, &scratch, &error);
     if (pipeline->dataset && !has_data) {
         const Value *path = value_get(pipeline->source, "path");
         problems_add(problems, (path ? path : pipeline->source)->place, "%s", error.message);
@@ -94,12 +109,14 @@ bool pipeline_load(Pipeline *pipeline, const ValueItem *item, int64_t memory_lim
     Probe probe = {pipeline->dataset, &record, &scratch};
     for (int i = 0; i < pipeline->field_count; i++)
         if (parsed[i])
-            field_bind(&pipeline->fields[i], has_data ? &probe : NULL, max64(pipeline->batch_size, 1), memory_limit, problems);
+            field_bind(&pipeline->fields[i], has_data ? &probe : NULL, max64(pipeline->batch_size, 1),
+                       memory_limit, problems);
     scratch_destroy(&scratch);
     if (!has_data || problems->count > before)
         return false;
     if (pipeline->on_error != ON_ERROR_FAIL)
-        pipeline->bad->bits = arena_alloc(problems->arena, min64((int64_t)pipeline->dataset->sample_count / 8 + 1, GIB), 1);
+        pipeline->bad->bits =
+            arena_alloc(problems->arena, min64((int64_t)pipeline->dataset->sample_count / 8 + 1, GIB), 1);
     pipeline->hash = hash_of(pipeline);
     return true;
 }
@@ -119,5 +136,7 @@ bool pipeline_tolerate(const Pipeline *pipeline, uint64_t id, Error *error) {
     uint64_t count = bad->count, total = pipeline->dataset->sample_count;
     if ((double)count / (double)total <= pipeline->max_bad)
         return true;
-    return FAIL_AT(error, "%" PRIu64 " of %" PRIu64 " samples are bad, more than max_bad (%g) allows; the latest", count, total, pipeline->max_bad);
+    return FAIL_AT(error,
+                   "%" PRIu64 " of %" PRIu64 " samples are bad, more than max_bad (%g) allows; the latest",
+                   count, total, pipeline->max_bad);
 }

@@ -8,11 +8,15 @@
 enum { FIELD_ALIGNMENT = 64 };
 
 PlanRequest plan_default_request(const Pipeline *pipeline) {
-    return (PlanRequest){.batch_size = pipeline->batch_size, .seed = pipeline->seed, .epochs = pipeline->epochs, .block_count = 1};
+    return (PlanRequest){.batch_size = pipeline->batch_size,
+                         .seed = pipeline->seed,
+                         .epochs = pipeline->epochs,
+                         .block_count = 1};
 }
 
 static uint64_t count_steps(const Plan *plan, uint64_t positions) {
-    return positions / plan->batch_size + (plan->pipeline->remainder == REMAINDER_PAD && positions % plan->batch_size);
+    return positions / plan->batch_size +
+           (plan->pipeline->remainder == REMAINDER_PAD && positions % plan->batch_size);
 }
 
 uint64_t plan_steps_per_epoch(const Plan *plan) {
@@ -20,15 +24,18 @@ uint64_t plan_steps_per_epoch(const Plan *plan) {
 }
 
 uint64_t plan_position(const Plan *plan, uint64_t step, int64_t row) {
-    return plan->first_position + step * plan->batch_size + plan->blocks[row / plan->block_rows] * plan->block_rows + row % plan->block_rows;
+    return plan->first_position + step * plan->batch_size +
+           plan->blocks[row / plan->block_rows] * plan->block_rows + row % plan->block_rows;
 }
 
 static bool plan_rows(Plan *plan, const PlanRequest *request, Error *error) {
     int64_t count = request->block_count;
     if (request->batch_size < 1 || request->batch_size > PIPELINE_MAX_BATCH)
-        return REFUSE(error, "batch_size must be from 1 to %d, not %" PRId64, PIPELINE_MAX_BATCH, request->batch_size);
+        return REFUSE(error, "batch_size must be from 1 to %d, not %" PRId64, PIPELINE_MAX_BATCH,
+                      request->batch_size);
     if (count < 1 || request->batch_size % count != 0)
-        return REFUSE(error, "a batch of %" PRId64 " rows does not divide among %" PRId64 " shards", request->batch_size, count);
+        return REFUSE(error, "a batch of %" PRId64 " rows does not divide among %" PRId64 " shards",
+                      request->batch_size, count);
     if (request->first_position > LAST_POSITION)
         return REFUSE(error, "position %" PRIu64 " is out of range", request->first_position);
     plan->wanted_count = request->blocks ? request->wanted_count : count;
@@ -40,7 +47,8 @@ static bool plan_rows(Plan *plan, const PlanRequest *request, Error *error) {
     for (int64_t i = 0; i < plan->wanted_count; i++) {
         plan->blocks[i] = request->blocks ? request->blocks[i] : i;
         if (plan->blocks[i] >= count)
-            return REFUSE(error, "there is no shard %" PRIu32 " among %" PRId64 "; they count from 0", plan->blocks[i], count);
+            return REFUSE(error, "there is no shard %" PRIu32 " among %" PRId64 "; they count from 0",
+                          plan->blocks[i], count);
     }
     plan->batch_size = request->batch_size;
     plan->block_rows = request->batch_size / count;
@@ -56,14 +64,20 @@ static bool plan_rows(Plan *plan, const PlanRequest *request, Error *error) {
 
 static void add_output(Plan *plan, const char *name, const View *view) {
     Output *output = &plan->outputs[plan->output_count++];
-    *output = (Output){name, view->dtype, view->shape, view->restore_shape, .offset = round_up(plan->batch_bytes, FIELD_ALIGNMENT),
-                       .block_bytes = size_multiply(shape_elements(&view->shape, 0), dtype_size(view->dtype))};
+    *output =
+        (Output){name,
+                 view->dtype,
+                 view->shape,
+                 view->restore_shape,
+                 .offset = round_up(plan->batch_bytes, FIELD_ALIGNMENT),
+                 .block_bytes = size_multiply(shape_elements(&view->shape, 0), dtype_size(view->dtype))};
     for (int axis = 0; axis < view->restore_shape.rank; axis++)
         output->restore_permutation[view->original_place[axis]] = axis;
     plan->batch_bytes = size_add(output->offset, size_multiply(output->block_bytes, plan->wanted_count));
 }
 
-static bool plan_inspections(Plan *plan, const Field *field, FieldPlan *result, int64_t memory_limit, Error *error) {
+static bool plan_inspections(Plan *plan, const Field *field, FieldPlan *result, int64_t memory_limit,
+                             Error *error) {
     for (int i = field->chain.sample_count; i < field->chain.count; i++) {
         const Transform *transform = &field->chain.items[i];
         if (!transform->op->inspects || !transform->op->inspects(transform->params))
@@ -75,18 +89,22 @@ static bool plan_inspections(Plan *plan, const Field *field, FieldPlan *result, 
         Inspection *inspection = &more[result->inspection_count++];
         *inspection = (Inspection){.transform = transform};
         View view;
-        bool ok = field_view(field, i, 1, memory_limit, &view, error) && view_cast(&view, DTYPE_INT64, error) && pass_plan(&inspection->pass, &view, error);
+        bool ok = field_view(field, i, 1, memory_limit, &view, error) &&
+                  view_cast(&view, DTYPE_INT64, error) && pass_plan(&inspection->pass, &view, error);
         view_destroy(&view);
         if (!ok)
-            return FAIL_AT(error, "%s checks one sample at a time, unless it has `strict: false`", transform->op->name);
+            return FAIL_AT(error, "%s checks one sample at a time, unless it has `strict: false`",
+                           transform->op->name);
         plan->memory += inspection->pass.memory;
     }
     return true;
 }
 
-static bool plan_field(Plan *plan, const Field *field, FieldPlan *result, int64_t memory_limit, Error *error) {
+static bool plan_field(Plan *plan, const Field *field, FieldPlan *result, int64_t memory_limit,
+                       Error *error) {
     View view;
-    bool ok = field_view(field, field->chain.count, plan->block_rows, memory_limit, &view, error) && pass_plan(&result->pass, &view, error);
+    bool ok = field_view(field, field->chain.count, plan->block_rows, memory_limit, &view, error) &&
+              pass_plan(&result->pass, &view, error);
     view_destroy(&view);
     if (!ok || !plan_inspections(plan, field, result, memory_limit, error))
         return FAIL_AT(error, "field \"%s\", in blocks of %" PRId64 " rows", field->name, plan->block_rows);
@@ -95,14 +113,18 @@ static bool plan_field(Plan *plan, const Field *field, FieldPlan *result, int64_
     if (result->pass.is_identity)
         return true;
     result->staging_offset = plan->staging_bytes;
-    result->staging_block_bytes = round_up(size_add(size_multiply(field_sample_bytes(field), plan->block_rows), KERNEL_SLACK), FIELD_ALIGNMENT);
-    result->piece_count = min64(ceil_div(plan->outputs[plan->output_count - 1].block_bytes, PIECE_BYTES), result->pass.tile_count);
-    plan->staging_bytes = size_add(plan->staging_bytes, size_multiply(result->staging_block_bytes, plan->wanted_count));
+    result->staging_block_bytes = round_up(
+        size_add(size_multiply(field_sample_bytes(field), plan->block_rows), KERNEL_SLACK), FIELD_ALIGNMENT);
+    result->piece_count = min64(ceil_div(plan->outputs[plan->output_count - 1].block_bytes, PIECE_BYTES),
+                                result->pass.tile_count);
+    plan->staging_bytes =
+        size_add(plan->staging_bytes, size_multiply(result->staging_block_bytes, plan->wanted_count));
     plan->piece_count = size_add(plan->piece_count, size_multiply(result->piece_count, plan->wanted_count));
     return true;
 }
 
-bool plan_create(Plan *plan, const Pipeline *pipeline, const PlanRequest *request, int64_t memory_limit, Error *error) {
+bool plan_create(Plan *plan, const Pipeline *pipeline, const PlanRequest *request, int64_t memory_limit,
+                 Error *error) {
     *plan = (Plan){.pipeline = pipeline,
                    .order = {pipeline->shuffle, request->seed, pipeline->dataset->sample_count},
                    .fields = calloc(pipeline->field_count, sizeof(FieldPlan)),

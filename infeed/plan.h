@@ -59,7 +59,8 @@ typedef struct {
 } Plan;
 
 // Needs `plan_destroy` also after a failure.
-bool plan_create(Plan *plan, const Pipeline *pipeline, const PlanRequest *request, int64_t memory_limit, Error *error);
+bool plan_create(Plan *plan, const Pipeline *pipeline, const PlanRequest *request, int64_t memory_limit,
+                 Error *error);
 void plan_destroy(Plan *plan);
 
 uint64_t plan_position(const Plan *plan, uint64_t step, int64_t row);

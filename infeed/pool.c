@@ -29,7 +29,8 @@ static bool start_threads(Pool *pool, Error *error) {
     for (; pool->thread_count < pool->options.threads; pool->thread_count++) {
         errno = pthread_create(&pool->threads[pool->thread_count], NULL, worker_run, pool);
         if (errno)
-            return FAIL(error, ERROR_MEMORY, "cannot start worker %d of %d: %m", pool->thread_count + 1, pool->options.threads);
+            return FAIL(error, ERROR_MEMORY, "cannot start worker %d of %d: %m", pool->thread_count + 1,
+                        pool->options.threads);
         pthread_setname_np(pool->threads[pool->thread_count], "worker");
     }
     return true;

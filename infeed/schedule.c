@@ -30,7 +30,7 @@ void schedule_steps(Stream *stream) {
 
 static Slot *oldest_with_task(Stream *stream) {
     const Plan *plan = &stream->plan;
-    LIST_EACH(node, &stream->started) {
+    LIST_EACH (node, &stream->started) {
         Slot *slot = CONTAINER_OF(node, Slot, in_order);
         if (slot->error.kind)
             return NULL;
@@ -42,7 +42,7 @@ static Slot *oldest_with_task(Stream *stream) {
 
 bool schedule_claim(Pool *pool, Task *task) {
     *task = (Task){0};
-    LIST_EACH(node, &pool->runnable) {
+    LIST_EACH (node, &pool->runnable) {
         Stream *stream = CONTAINER_OF(node, Stream, in_runnable);
         Slot *slot = oldest_with_task(stream);
         if (!slot)
@@ -83,7 +83,8 @@ void schedule_finish(const Task *task, const Outcome *outcome) {
     }
     slot->finished++;
     if (!stream->is_closed) {
-        if (slot->finished == (slot->error.kind ? slot->claimed : stream->plan.rows + stream->plan.piece_count))
+        if (slot->finished ==
+            (slot->error.kind ? slot->claimed : stream->plan.rows + stream->plan.piece_count))
             finish_slot(stream, slot);
         else if (slot->finished == stream->plan.rows)
             make_runnable(stream);

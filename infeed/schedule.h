@@ -1,4 +1,5 @@
-// What streams and workers share. One lock guards it all, and is held only to hand tasks out and take them back.
+// What streams and workers share. One lock guards it all, and is held only to hand tasks out and take them
+// back.
 #pragma once
 
 #include <pthread.h>
@@ -16,7 +17,7 @@ struct Pool {
 
     pthread_mutex_t lock;
     pthread_cond_t has_work, has_batch;
-    List runnable; // streams that may have a task
+    List runnable;   // streams that may have a task
     int64_t fair_ns; // the CPU time of the stream that ran last
     int stream_count;
     bool is_stopping;

@@ -11,12 +11,15 @@ enum { USUAL_SLOTS = 4, MOST_CHOSEN_SLOTS = 16 };
 Footprint stream_footprint(const Plan *plan, int threads, int slot_count) {
     // Many workers on small batches need more batches at once to all have a row.
     int64_t more = 2 * (int64_t)threads / plan->rows;
-    Footprint footprint = {.slot_count = slot_count ? slot_count : (int)min64(USUAL_SLOTS + more, MOST_CHOSEN_SLOTS),
+    Footprint footprint = {.slot_count =
+                               slot_count ? slot_count : (int)min64(USUAL_SLOTS + more, MOST_CHOSEN_SLOTS),
                            .slot_stride = round_up(plan->batch_bytes, sysconf(_SC_PAGESIZE))};
     footprint.staging_count = (int)clamp64(footprint.slot_count - 1, 1, 2 + more);
     int64_t per_slot = size_add(footprint.slot_stride, (int64_t)sizeof(Slot) + plan->rows);
-    footprint.total = size_add(size_add(size_multiply(per_slot, footprint.slot_count), size_multiply(plan->staging_bytes, footprint.staging_count)),
-                               plan->memory + (int64_t)sizeof(Stream) + plan->pipeline->field_count * (int64_t)sizeof(FieldPlan));
+    footprint.total = size_add(size_add(size_multiply(per_slot, footprint.slot_count),
+                                        size_multiply(plan->staging_bytes, footprint.staging_count)),
+                               plan->memory + (int64_t)sizeof(Stream) +
+                                   plan->pipeline->field_count * (int64_t)sizeof(FieldPlan));
     return footprint;
 }
 
@@ -27,9 +30,11 @@ static bool reserve(Stream *stream, Error *error) {
     while (!budget_hold(budget, footprint.total)) {
         if (asked || footprint.slot_count == STREAM_FEWEST_CHOSEN_SLOTS)
             return FAIL(error, ERROR_MEMORY,
-                        "the stream needs %s for %d batches of %s, but only %s of the memory_limit of %s is free; raise "
+                        "the stream needs %s for %d batches of %s, but only %s of the memory_limit of %s is "
+                        "free; raise "
                         "memory_limit, ask for fewer rows or close other streams",
-                        text_size(footprint.total).chars, footprint.slot_count, text_size(stream->plan.batch_bytes).chars,
+                        text_size(footprint.total).chars, footprint.slot_count,
+                        text_size(stream->plan.batch_bytes).chars,
                         text_size(max64(budget_holdable(budget), 0)).chars, text_size(budget->limit).chars);
         footprint = stream_footprint(&stream->plan, threads, footprint.slot_count - 1);
     }
@@ -44,17 +49,21 @@ static bool allocate(Stream *stream, Error *error) {
     stream->valid = calloc(footprint->slot_count, plan->rows);
     if (!stream->slots || !stream->valid)
         return FAIL_NO_MEMORY(error);
-    if (!mapping_create(&stream->slot_memory, footprint->slot_stride * footprint->slot_count, stream->options.shared_memory, error) ||
-        !mapping_create(&stream->staging_memory, max64(plan->staging_bytes * footprint->staging_count, 1), false, error))
+    if (!mapping_create(&stream->slot_memory, footprint->slot_stride * footprint->slot_count,
+                        stream->options.shared_memory, error) ||
+        !mapping_create(&stream->staging_memory, max64(plan->staging_bytes * footprint->staging_count, 1),
+                        false, error))
         return false;
     for (int i = 0; i < footprint->slot_count; i++) {
         Slot *slot = &stream->slots[i];
-        slot->target = (BatchTarget){plan, .out = stream->slot_memory.data + i * footprint->slot_stride, .valid = stream->valid + i * plan->rows};
+        slot->target = (BatchTarget){plan, .out = stream->slot_memory.data + i * footprint->slot_stride,
+                                     .valid = stream->valid + i * plan->rows};
         slot->batch.slot = i;
         slot->batch.data = slot->target.out;
     }
     for (int i = 0; i < footprint->staging_count; i++)
-        stream->free_staging[stream->free_staging_count++] = stream->staging_memory.data + i * plan->staging_bytes;
+        stream->free_staging[stream->free_staging_count++] =
+            stream->staging_memory.data + i * plan->staging_bytes;
     return true;
 }
 
@@ -90,7 +99,8 @@ Stream *stream_open(Pool *pool, const Pipeline *pipeline, const StreamOptions *o
     pool->stream_count++;
     pthread_mutex_unlock(&pool->lock);
     if (plan_create(&stream->plan, pipeline, &options->request, pool->budget.limit, error) &&
-        ((options->slot_count >= 0 && options->slot_count <= STREAM_MAX_SLOTS) || REFUSE(error, "a stream may have at most %d slots", STREAM_MAX_SLOTS)) &&
+        ((options->slot_count >= 0 && options->slot_count <= STREAM_MAX_SLOTS) ||
+         REFUSE(error, "a stream may have at most %d slots", STREAM_MAX_SLOTS)) &&
         reserve(stream, error) && allocate(stream, error))
         return stream;
     shared_release(&stream->shared);
@@ -134,7 +144,8 @@ Stats stream_stats(Stream *stream) {
 
 bool stream_ask(Stream *stream, uint64_t step, Error *error) {
     if (step >= stream->plan.step_count)
-        return REFUSE(error, "there is no step %" PRIu64 "; the stream has %" PRIu64, step, stream->plan.step_count);
+        return REFUSE(error, "there is no step %" PRIu64 "; the stream has %" PRIu64, step,
+                      stream->plan.step_count);
     pthread_mutex_lock(&stream->pool->lock);
     bool has_room = stream->asked_count < STREAM_MAX_UNANSWERED;
     if (has_room) {

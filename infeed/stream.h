@@ -24,13 +24,19 @@ void pool_destroy(Pool *pool);
 const Budget *pool_budget(const Pool *pool);
 const PoolOptions *pool_options(const Pool *pool);
 
-enum { STREAM_FEWEST_CHOSEN_SLOTS = 2, STREAM_MAX_SLOTS = 64, STREAM_MAX_UNANSWERED = 1024, BATCH_MAX_WARNINGS = 4 };
+enum {
+    STREAM_FEWEST_CHOSEN_SLOTS = 2,
+    STREAM_MAX_SLOTS = 64,
+    STREAM_MAX_UNANSWERED = 1024,
+    BATCH_MAX_WARNINGS = 4
+};
 
 typedef struct {
     PlanRequest request;
     int slot_count; // 0 to let the stream choose
     bool shared_memory;
-    // Optional. Says that a batch may be ready. Runs on a worker under a lock, and never after `stream_close`.
+    // Optional. Says that a batch may be ready. Runs on a worker under a lock, and never after
+    // `stream_close`.
     void (*notify)(void *context);
     void *context;
 } StreamOptions;

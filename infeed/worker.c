@@ -100,14 +100,17 @@ static void finish(Worker *worker, Job *job) {
 static Job *oldest_job(Worker *worker, bool pending) {
     Job *oldest = NULL;
     for (Job *job = worker->jobs; job < worker->jobs + MOST_JOBS; job++)
-        if (job->task.stream && record_is_pending(&job->row.record) == pending && (!oldest || job->started_ns < oldest->started_ns))
+        if (job->task.stream && record_is_pending(&job->row.record) == pending &&
+            (!oldest || job->started_ns < oldest->started_ns))
             oldest = job;
     return oldest;
 }
 
 static bool may_read_ahead(const Worker *worker) {
     const Pool *pool = worker->pool;
-    return worker->job_count < MOST_JOBS && worker->read_ahead_bytes <= min64(MOST_READ_AHEAD, pool->budget.headroom / 4 / pool->options.threads);
+    return worker->job_count < MOST_JOBS &&
+           worker->read_ahead_bytes <=
+               min64(MOST_READ_AHEAD, pool->budget.headroom / 4 / pool->options.threads);
 }
 
 void *worker_run(void *pool) {

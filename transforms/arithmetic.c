@@ -121,7 +121,8 @@ bool arithmetic_plan(Arithmetic *arithmetic, const View *view, Error *error) {
         cycle *= 2;
     arithmetic->constant_count = cycle * max64(CHUNK_ELEMENTS / cycle, 1);
     for (Stage *stage = arithmetic->stages; stage < arithmetic->stages + arithmetic->stage_count; stage++)
-        if ((stage->step.kind == STEP_NORMALIZE || stage->step.kind == STEP_ONE_HOT) && !spell_out(arithmetic, stage, view, error))
+        if ((stage->step.kind == STEP_NORMALIZE || stage->step.kind == STEP_ONE_HOT) &&
+            !spell_out(arithmetic, stage, view, error))
             return false;
     return true;
 }
@@ -150,7 +151,8 @@ Chunk arithmetic_chunk(const Arithmetic *arithmetic, int64_t element, int64_t co
         out[i] = (expression);          \
     break
 
-static void run_float32(const Stage *stage, float *restrict out, const float *restrict in, const Chunk *chunk) {
+static void run_float32(const Stage *stage, float *restrict out, const float *restrict in,
+                        const Chunk *chunk) {
     float a = (float)stage->step.a, b = (float)stage->step.b;
     int64_t count = chunk->count, at = chunk->constants;
     switch (stage->step.kind) {
@@ -181,7 +183,8 @@ static void run_int64(const Step *step, int64_t *restrict out, const int64_t *re
     }
 }
 
-static void run_one_hot(const Stage *stage, float *restrict out, const int64_t *restrict in, const Chunk *chunk) {
+static void run_one_hot(const Stage *stage, float *restrict out, const int64_t *restrict in,
+                        const Chunk *chunk) {
     for (int64_t i = 0; i < chunk->count; i++)
         out[i] = (float)(in[i] == stage->hot[chunk->constants + i] ? stage->step.a : stage->step.b);
 }
@@ -193,7 +196,12 @@ void arithmetic_run(const Stage *stage, void *out, const void *in, const Chunk *
     } else if (step->kind == STEP_ONE_HOT) {
         run_one_hot(stage, out, in, chunk);
     } else if (step->from == DTYPE_UINT8) {
-        Normalize job = {out, in, stage->mean + chunk->constants, stage->scale + chunk->constants, chunk->count, chunk->bypass_cache};
+        Normalize job = {out,
+                         in,
+                         stage->mean + chunk->constants,
+                         stage->scale + chunk->constants,
+                         chunk->count,
+                         chunk->bypass_cache};
         (step->to == DTYPE_BFLOAT16 ? kernels.normalize_to_bfloat16 : kernels.normalize_to_float32)(&job);
     } else if (step->from == DTYPE_FLOAT32) {
         run_float32(stage, out, in, chunk);
@@ -203,7 +211,8 @@ void arithmetic_run(const Stage *stage, void *out, const void *in, const Chunk *
 }
 
 Text arithmetic_describe(const Arithmetic *arithmetic) {
-    static const char *const names[] = {"cast", "pad", "normalize", "add", "multiply", "clip", "quantize", "one_hot"};
+    static const char *const names[] = {"cast",     "pad",  "normalize", "add",
+                                        "multiply", "clip", "quantize",  "one_hot"};
     Text text = {0};
     for (int i = 0; i < arithmetic->stage_count; i++) {
         const Step *step = &arithmetic->stages[i].step;

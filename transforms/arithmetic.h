@@ -8,9 +8,9 @@ enum { CHUNK_ELEMENTS = 1024 };
 
 typedef struct {
     Step step;
-    int number;                // among the view's steps, which is how padding names its step
-    float *mean, *scale;       // for a normalize step, one for each element
-    int32_t *hot;              // for a one-hot step
+    int number;          // among the view's steps, which is how padding names its step
+    float *mean, *scale; // for a normalize step, one for each element
+    int32_t *hot;        // for a one-hot step
 } Stage;
 
 // A step's per-channel constants are laid out element by element, as they fall in the output. The channel

@@ -44,22 +44,22 @@ static int64_t saturate(double value, int64_t low, int64_t high) {
     }                                        \
     break
 
-#define CONVERT_FROM_INTEGER(Out)  \
-    switch (from) {                \
-    case DTYPE_BOOL:               \
+#define CONVERT_FROM_INTEGER(Out)   \
+    switch (from) {                 \
+    case DTYPE_BOOL:                \
         CONVERT(Out, uint8_t, !!x); \
-    case DTYPE_UINT8:              \
-        CONVERT(Out, uint8_t, x);  \
-    case DTYPE_INT8:               \
-        CONVERT(Out, int8_t, x);   \
-    case DTYPE_UINT16:             \
-        CONVERT(Out, uint16_t, x); \
-    case DTYPE_INT16:              \
-        CONVERT(Out, int16_t, x);  \
-    case DTYPE_INT32:              \
-        CONVERT(Out, int32_t, x);  \
-    default:                       \
-        CONVERT(Out, int64_t, x);  \
+    case DTYPE_UINT8:               \
+        CONVERT(Out, uint8_t, x);   \
+    case DTYPE_INT8:                \
+        CONVERT(Out, int8_t, x);    \
+    case DTYPE_UINT16:              \
+        CONVERT(Out, uint16_t, x);  \
+    case DTYPE_INT16:               \
+        CONVERT(Out, int16_t, x);   \
+    case DTYPE_INT32:               \
+        CONVERT(Out, int32_t, x);   \
+    default:                        \
+        CONVERT(Out, int64_t, x);   \
     }
 
 static void to_float32(void *restrict out, const void *restrict in, DType from, int64_t count) {
@@ -154,7 +154,8 @@ void cast_elements(void *out, DType to, const void *in, DType from, int64_t coun
         } between;
         for (int64_t done = 0; done < count; done += PIECE) {
             int64_t piece = min64(PIECE, count - done);
-            cast_elements(&between, halfway(to, from), (const char *)in + done * dtype_size(from), from, piece);
+            cast_elements(&between, halfway(to, from), (const char *)in + done * dtype_size(from), from,
+                          piece);
             cast_elements((char *)out + done * dtype_size(to), to, &between, halfway(to, from), piece);
         }
     }

@@ -11,7 +11,8 @@ static const Op *find_op(const Value *name, Problems *problems) {
         *ARENA_PUSH(problems->arena, names, count) = (*op)->name;
     }
     problems_add(problems, name->place, "unknown transform \"%s\"; %s", name->text,
-                 strchr(name->text, ':') ? "put a space after the colon" : text_suggest(name->text, names, count).chars);
+                 strchr(name->text, ':') ? "put a space after the colon"
+                                         : text_suggest(name->text, names, count).chars);
     return NULL;
 }
 
@@ -23,15 +24,17 @@ static void parse_transform(Chain *chain, const Value *item, Problems *problems)
         return;
     }
     const Value *name = item->kind == VALUE_MAP ? item->items[0].key : item;
-    const Value *given = item->kind == VALUE_MAP ? item->items[0].value : value_new(problems->arena, VALUE_NULL, item->place);
+    const Value *given =
+        item->kind == VALUE_MAP ? item->items[0].value : value_new(problems->arena, VALUE_NULL, item->place);
     const Op *op = find_op(name, problems);
     if (!op)
         return;
     void *params = arena_alloc(problems->arena, 1, op->params_size);
     args_parse(op->args, given, op->name, params, problems);
     if (op->apply && chain->sample_count < chain->count) {
-        problems_add(problems, name->place, "%s works on one sample, so it must come before %s, which works on a block",
-                     op->name, chain->items[chain->sample_count].op->name);
+        problems_add(problems, name->place,
+                     "%s works on one sample, so it must come before %s, which works on a block", op->name,
+                     chain->items[chain->sample_count].op->name);
         return;
     }
     if (chain->count == CHAIN_MAX_TRANSFORMS) {
@@ -66,14 +69,16 @@ bool chain_infer(const Transform *transform, SampleSpec *spec, Error *error) {
     const Op *op = transform->op;
     SampleSpec before = *spec;
     if (op->takes_bytes != (spec->dtype == DTYPE_BYTES))
-        (void)REFUSE(error, op->takes_bytes ? "this is already decoded" : "decode the bytes first, with decode_image for example");
+        (void)REFUSE(error, op->takes_bytes ? "this is already decoded"
+                                            : "decode the bytes first, with decode_image for example");
     else if (op->infer(transform->params, spec, error))
         return true;
     return blame(transform, before.dtype, &before.shape, error);
 }
 
 bool chain_apply(const Chain *chain, Sample *sample, SampleContext *context, Error *error) {
-    for (const Transform *transform = chain->items; transform < chain->items + chain->sample_count; transform++) {
+    for (const Transform *transform = chain->items; transform < chain->items + chain->sample_count;
+         transform++) {
         context->random = (Random){.occasion = context->occasion, .key = transform->random_key};
         if (!transform->op->apply(transform->params, sample, context, error))
             return false;
@@ -90,7 +95,8 @@ bool chain_plan(const Transform *transform, View *view, Error *error) {
     if (row_bytes <= view->memory_limit)
         return true;
     (void)REFUSE(error, "the result, %s, takes %s for each row, and memory_limit is %s",
-                 shape_describe(view->dtype, &view->shape).chars, text_size(row_bytes).chars, text_size(view->memory_limit).chars);
+                 shape_describe(view->dtype, &view->shape).chars, text_size(row_bytes).chars,
+                 text_size(view->memory_limit).chars);
     return blame(transform, dtype, &shape, error);
 }
 

@@ -26,9 +26,10 @@ static int split_last(Digit *digits, int count, int64_t limit) {
 
 static int64_t lines_per_tile(const Gather *gather) {
     int64_t line_bytes = gather->line_length * gather->width;
-    int64_t lines = gather->kind == GATHER_TRANSPOSE
-                        ? clamp64(TRANSPOSE_TILE_BYTES / line_bytes, WINDOW_BYTES, TRANSPOSE_ROW_BYTES / gather->width)
-                        : max64(TILE_BYTES / line_bytes, 1);
+    int64_t lines =
+        gather->kind == GATHER_TRANSPOSE
+            ? clamp64(TRANSPOSE_TILE_BYTES / line_bytes, WINDOW_BYTES, TRANSPOSE_ROW_BYTES / gather->width)
+            : max64(TILE_BYTES / line_bytes, 1);
     return lines > TILE_ALIGNMENT ? lines - lines % TILE_ALIGNMENT : lines;
 }
 
@@ -42,7 +43,9 @@ static int choose_line(Gather *gather, Digit *digits, int count, bool may_transp
         return count;
     if (stride != 1)
         gather->kind = may_transpose && llabs(stride) > PICK_MAX_STRIDE ? GATHER_TRANSPOSE : GATHER_PICK;
-    count = split_last(digits, count, gather->kind == GATHER_TRANSPOSE ? LONGEST_TRANSPOSED_LINE : TILE_BYTES / gather->width);
+    count =
+        split_last(digits, count,
+                   gather->kind == GATHER_TRANSPOSE ? LONGEST_TRANSPOSED_LINE : TILE_BYTES / gather->width);
     gather->line_length = digits[count - 1].size;
     gather->line_stride = stride;
     return count - 1;
@@ -56,7 +59,8 @@ static int choose_period(Gather *gather, Digit *digits, int count, Digit *period
     int64_t wanted = lines_per_tile(gather) * PERIOD_TILES;
     gather->line_count = 1;
     while (count > first_tabled || (count > 0 && gather->line_count < wanted)) {
-        bool is_enough = count <= first_tabled && gather->line_count * digits[count - 1].size > PERIOD_TILES * wanted;
+        bool is_enough =
+            count <= first_tabled && gather->line_count * digits[count - 1].size > PERIOD_TILES * wanted;
         if (is_enough)
             count = split_last(digits, count, PERIOD_TILES * wanted / gather->line_count);
         memmove(period + 1, period, taken++ * sizeof *period);
@@ -103,7 +107,8 @@ static bool list_lines(Gather *gather, const View *view, const Digit *period, in
 static void cut_tiles(Gather *gather, int64_t tile_lines) {
     int64_t span = 0, line_bytes = gather->line_length * gather->width;
     for (int64_t i = 0; i <= gather->tile_count; i++) {
-        int64_t first = min64(i * tile_lines, gather->line_count), end = min64(first + tile_lines, gather->line_count);
+        int64_t first = min64(i * tile_lines, gather->line_count),
+                end = min64(first + tile_lines, gather->line_count);
         while (span < gather->span_count && gather->spans[span].end <= first * gather->line_length)
             span++;
         bool has_pads = span < gather->span_count && gather->spans[span].first < end * gather->line_length;
@@ -134,7 +139,8 @@ static int sorted_moves(const Gather *gather, const Tile *tile, Move *moves) {
         while (span < gather->span_count && gather->spans[span].end <= element)
             span++;
         if (span == gather->span_count || gather->spans[span].first > element)
-            moves[count++] = (Move){gather->offsets[line], (int32_t)((line - tile->first_line) * gather->line_length * gather->width)};
+            moves[count++] = (Move){gather->offsets[line], (int32_t)((line - tile->first_line) *
+                                                                     gather->line_length * gather->width)};
     }
     qsort(moves, count, sizeof *moves, compare_moves);
     return count;
@@ -171,13 +177,16 @@ static bool plan(Gather *gather, const View *view, bool may_transpose, Error *er
     int count = choose_line(gather, digits, digits_simplify(digits, view->digit_count), may_transpose);
     int period_count = choose_period(gather, digits, digits_simplify(digits, count), period);
 
-    int64_t tile_lines = min64(lines_per_tile(gather), gather->line_count), line_bytes = gather->line_length * gather->width;
+    int64_t tile_lines = min64(lines_per_tile(gather), gather->line_count),
+            line_bytes = gather->line_length * gather->width;
     gather->tile_count = ceil_div(gather->line_count, tile_lines);
     // One more line takes the parts of a window that nothing wants.
     gather->buffer_bytes = round_up((tile_lines + 1) * line_bytes + KERNEL_SLACK, 64);
-    gather->memory = size_multiply(gather->line_count, sizeof(int32_t)) + gather->tile_count * (int64_t)sizeof(Tile);
+    gather->memory =
+        size_multiply(gather->line_count, sizeof(int32_t)) + gather->tile_count * (int64_t)sizeof(Tile);
     if (gather->memory > view->memory_limit)
-        return FAIL(error, ERROR_MEMORY, "the layout's plan takes %s, more than memory_limit", text_size(gather->memory).chars);
+        return FAIL(error, ERROR_MEMORY, "the layout's plan takes %s, more than memory_limit",
+                    text_size(gather->memory).chars);
     gather->offsets = calloc(gather->line_count, sizeof(int32_t));
     gather->tiles = calloc(gather->tile_count + 1, sizeof(Tile));
     if (!gather->offsets || !gather->tiles)
@@ -215,8 +224,8 @@ void gather_destroy(Gather *gather) {
 }
 
 // Copies `chunk` bytes where `size` would do: each run overwrites the excess of the one before.
-static ALWAYS_INLINE void copy_runs_by(uint8_t *restrict out, const uint8_t *restrict in, const int32_t *offsets,
-                                       int64_t count, int64_t size, size_t chunk) {
+static ALWAYS_INLINE void copy_runs_by(uint8_t *restrict out, const uint8_t *restrict in,
+                                       const int32_t *offsets, int64_t count, int64_t size, size_t chunk) {
 #pragma GCC unroll 8
     for (int64_t i = 0; i < count; i++)
         memcpy(out + i * size, in + offsets[i], chunk);
@@ -248,11 +257,13 @@ const uint8_t *gather_tile(const Gather *gather, const Tile *tile, const uint8_t
         copy_runs(buffer, period, offsets, count, line_bytes);
     } else if (gather->kind == GATHER_PICK) {
         for (int64_t i = 0; i < count; i++)
-            kernels.pick(buffer + i * line_bytes, period + offsets[i], gather->line_length, gather->line_stride, gather->width);
+            kernels.pick(buffer + i * line_bytes, period + offsets[i], gather->line_length,
+                         gather->line_stride, gather->width);
     } else {
         kernels.transpose[__builtin_ctz(gather->width)](
-            &(Transpose){buffer, period, gather->windows + tile->first_window, (int)(tile[1].first_window - tile->first_window),
-                         (int)gather->line_length, gather->line_stride * gather->width});
+            &(Transpose){buffer, period, gather->windows + tile->first_window,
+                         (int)(tile[1].first_window - tile->first_window), (int)gather->line_length,
+                         gather->line_stride * gather->width});
     }
     return buffer;
 }
@@ -260,6 +271,7 @@ const uint8_t *gather_tile(const Gather *gather, const Tile *tile, const uint8_t
 Text gather_describe(const Gather *gather) {
     static const char *const names[] = {"runs", "pick", "transpose"};
     Text text = {0};
-    text_append(&text, "%s x%d (lines of %" PRId64 ")", names[gather->kind], gather->width * 8, gather->line_length);
+    text_append(&text, "%s x%d (lines of %" PRId64 ")", names[gather->kind], gather->width * 8,
+                gather->line_length);
     return text;
 }

@@ -12,8 +12,8 @@ static bool refuse_unknown(Bytes bytes, Error *error) {
         text_list(&names, codecs[i]->name);
     for (size_t i = 0; i < bytes.size && i < 12; i++)
         text_append(&start, bytes.data[i] >= ' ' && bytes.data[i] < 0x7F ? "%c" : "\\x%02x", bytes.data[i]);
-    return FAIL(error, ERROR_BAD_SAMPLE, "not an image in a known format (%s); it starts with \"%s\"", names.chars,
-                start.chars);
+    return FAIL(error, ERROR_BAD_SAMPLE, "not an image in a known format (%s); it starts with \"%s\"",
+                names.chars, start.chars);
 }
 
 bool image_open(Image *image, Bytes bytes, Error *error) {
@@ -25,8 +25,10 @@ bool image_open(Image *image, Bytes bytes, Error *error) {
         return refuse_unknown(bytes, error);
     if (!image->codec->read_size(image, error))
         return false;
-    if (image->size[0] < 1 || image->size[1] < 1 || size_multiply(image->size[0], image->size[1]) > IMAGE_MAX_PIXELS)
-        return FAIL(error, ERROR_BAD_SAMPLE, "the %s image declares %" PRId64 "x%" PRId64 " pixels; the limit is %" PRId64,
+    if (image->size[0] < 1 || image->size[1] < 1 ||
+        size_multiply(image->size[0], image->size[1]) > IMAGE_MAX_PIXELS)
+        return FAIL(error, ERROR_BAD_SAMPLE,
+                    "the %s image declares %" PRId64 "x%" PRId64 " pixels; the limit is %" PRId64,
                     image->codec->name, image->size[1], image->size[0], IMAGE_MAX_PIXELS);
     return true;
 }

@@ -8,8 +8,8 @@
 #include "transforms/image.h"
 
 enum {
-    MAX_SCANS = 200,  // real files have about ten, and each costs a pass over the image
-    CROP_MARGIN = 2,  // upsampling treats a crop's edge as the image's, so keep it away from the region
+    MAX_SCANS = 200,     // real files have about ten, and each costs a pass over the image
+    CROP_MARGIN = 2,     // upsampling treats a crop's edge as the image's, so keep it away from the region
     NARROWEST_CROP = 16, // libjpeg switches to another upsampler for very narrow crops
     ROWS_PER_CALL = 16,
 };
@@ -27,7 +27,8 @@ static void on_error(j_common_ptr common) {
     Decoder *decoder = (Decoder *)common;
     char message[JMSG_LENGTH_MAX];
     common->err->format_message(common, message);
-    error_format(decoder->error, common->err->msg_code == JERR_OUT_OF_MEMORY ? ERROR_MEMORY : ERROR_BAD_SAMPLE,
+    error_format(decoder->error,
+                 common->err->msg_code == JERR_OUT_OF_MEMORY ? ERROR_MEMORY : ERROR_BAD_SAMPLE,
                  "cannot decode the JPEG: %s", message);
     longjmp(decoder->escape, 1);
 }
@@ -77,7 +78,8 @@ static void inverted_cmyk_to_rgb(const Pixels *pixels, const Region *region) {
     }
 }
 
-static bool read_pixels(struct jpeg_decompress_struct *jpeg, Bytes bytes, const Request *request, Error *error) {
+static bool read_pixels(struct jpeg_decompress_struct *jpeg, Bytes bytes, const Request *request,
+                        Error *error) {
     const Region *region = request->region;
     int64_t coefficient_bytes = (int64_t)jpeg->image_width * jpeg->image_height * jpeg->num_components * 2;
     if (jpeg_has_multiple_scans(jpeg) && !scratch_charge(request->scratch, coefficient_bytes, error))
@@ -89,7 +91,8 @@ static bool read_pixels(struct jpeg_decompress_struct *jpeg, Bytes bytes, const 
     bool is_complete = bytes.data[bytes.size - 2] == 0xFF && bytes.data[bytes.size - 1] == JPEG_EOI;
     JDIMENSION left = 0, width = jpeg->output_width, top = 0, bottom = jpeg->output_height;
     if (is_complete && has_usual_sampling(jpeg)) {
-        int64_t right = min64(max64(region->first[1] + region->count[1] + CROP_MARGIN, NARROWEST_CROP), width);
+        int64_t right =
+            min64(max64(region->first[1] + region->count[1] + CROP_MARGIN, NARROWEST_CROP), width);
         left = max64(min64(region->first[1] - CROP_MARGIN, right - NARROWEST_CROP), 0);
         width = right - left;
         top = region->first[0];
@@ -109,7 +112,9 @@ static bool read_pixels(struct jpeg_decompress_struct *jpeg, Bytes bytes, const 
             targets[i] = rows + (jpeg->output_scanline - top + i) * stride;
         jpeg_read_scanlines(jpeg, targets, count);
     }
-    *request->pixels = (Pixels){rows + (region->first[0] - top) * stride + (region->first[1] - left) * jpeg->output_components, stride};
+    *request->pixels = (Pixels){rows + (region->first[0] - top) * stride +
+                                    (region->first[1] - left) * jpeg->output_components,
+                                stride};
     if (jpeg->out_color_space == JCS_CMYK)
         inverted_cmyk_to_rgb(request->pixels, region);
     return true;

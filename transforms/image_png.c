@@ -12,7 +12,8 @@ typedef struct {
 
 static void on_error(png_structp png, const char *message) {
     Reader *reader = png_get_error_ptr(png);
-    error_format(reader->error, reader->lacked_memory ? ERROR_MEMORY : ERROR_BAD_SAMPLE, "cannot decode the PNG: %s", message);
+    error_format(reader->error, reader->lacked_memory ? ERROR_MEMORY : ERROR_BAD_SAMPLE,
+                 "cannot decode the PNG: %s", message);
     png_longjmp(png, 1);
 }
 
@@ -47,7 +48,8 @@ static bool read_guarded(png_structp png, png_infop info, const Image *image, ui
     png_set_gray_to_rgb(png);
     int passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
-    if (png_get_image_height(png, info) != image->size[0] || (int64_t)png_get_rowbytes(png, info) != image->size[1] * 3)
+    if (png_get_image_height(png, info) != image->size[0] ||
+        (int64_t)png_get_rowbytes(png, info) != image->size[1] * 3)
         png_error(png, "the header is not first");
     for (int pass = 0; pass < passes; pass++)
         for (int64_t y = 0; y < image->size[0]; y++)
@@ -62,7 +64,8 @@ static bool decode(const Image *image, const Region *region, Pixels *pixels, Scr
         return false;
     *pixels = (Pixels){rows + region->first[0] * stride + region->first[1] * 3, stride};
     Reader reader = {image->bytes, error, false};
-    png_structp png = png_create_read_struct_2(PNG_LIBPNG_VER_STRING, &reader, on_error, on_warning, &reader, allocate, NULL);
+    png_structp png = png_create_read_struct_2(PNG_LIBPNG_VER_STRING, &reader, on_error, on_warning, &reader,
+                                               allocate, NULL);
     png_infop info = png_create_info_struct(png);
     png_set_read_fn(png, &reader, read_bytes);
     bool ok = info ? read_guarded(png, info, image, rows) : FAIL_NO_MEMORY(error);

@@ -87,8 +87,12 @@ void kernels_resize_row_plain(int16_t *out, const uint8_t *in, const Filter *fil
 
 // The part of a job from element `done` on, for a vector kernel's tail.
 static inline Normalize normalize_rest(const Normalize *job, int64_t done, int width) {
-    return (Normalize){(char *)job->out + done * width, job->in + done, job->mean + done, job->scale + done,
-                       job->count - done, false};
+    return (Normalize){(char *)job->out + done * width,
+                       job->in + done,
+                       job->mean + done,
+                       job->scale + done,
+                       job->count - done,
+                       false};
 }
 
 // Fills the shuffles that gather 16 bytes of `pick` from `stride` input vectors. 0x80 selects nothing.

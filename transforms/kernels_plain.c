@@ -4,7 +4,8 @@
 
 static int32_t weight(const Filter *filter, int output, int tap) {
     int index = (tap / 2 * filter->pitch + output) * 2 + tap % 2;
-    return filter->low ? filter->high[index] * (1 << FILTER_LOW_BITS) + filter->low[index] : filter->high[index];
+    return filter->low ? filter->high[index] * (1 << FILTER_LOW_BITS) + filter->low[index]
+                       : filter->high[index];
 }
 
 static int32_t round_shift(int32_t sum, int bits) {
@@ -19,8 +20,9 @@ void kernels_resize_row_plain(int16_t *out, const uint8_t *in, const Filter *fil
             for (int tap = 0; tap < 2 * filter->pairs; tap++)
                 if (weight(filter, x, tap))
                     sum += taps[(ptrdiff_t)tap * channels] * weight(filter, x, tap);
-            *out++ = (int16_t)(filter->low ? clamp64(round_shift(sum, FILTER_BITS), 0, 255)
-                                           : round_shift(sum, FILTER_BITS - FILTER_LOW_BITS - FILTER_KEPT_BITS));
+            *out++ =
+                (int16_t)(filter->low ? clamp64(round_shift(sum, FILTER_BITS), 0, 255)
+                                      : round_shift(sum, FILTER_BITS - FILTER_LOW_BITS - FILTER_KEPT_BITS));
         }
     }
 }

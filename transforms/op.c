@@ -6,7 +6,8 @@
 int op_batch_axis(const View *view, Error *error) {
     int axis = shape_find(&view->shape, 'N');
     if (axis < 0)
-        (void)REFUSE(error, "an earlier reshape merged the batch axis with others; move that reshape to the end");
+        (void)REFUSE(error,
+                     "an earlier reshape merged the batch axis with others; move that reshape to the end");
     return axis;
 }
 
@@ -22,7 +23,8 @@ bool op_find_axis(const Shape *shape, const char *axis, int *index, Error *error
 
 bool op_check_value(DType dtype, double value, const char *name, Error *error) {
     return dtype_holds(dtype, value) ||
-           REFUSE(error, "%s %g does not fit %s; cast to a type that holds it first", name, value, dtype_name(dtype));
+           REFUSE(error, "%s %g does not fit %s; cast to a type that holds it first", name, value,
+                  dtype_name(dtype));
 }
 
 int op_spatial_rank(const Shape *shape) {
@@ -34,7 +36,8 @@ bool op_check_sizes(Ints size, const Shape *shape, Error *error) {
     if (rank == 0)
         return REFUSE(error, "a scalar has no size");
     return size.count == 1 || size.count == rank ||
-           REFUSE(error, "size has %d numbers, but the sample has %d axes before its channels", size.count, rank);
+           REFUSE(error, "size has %d numbers, but the sample has %d axes before its channels", size.count,
+                  rank);
 }
 
 bool op_check_range(Numbers range, const char *name, Error *error) {

@@ -39,13 +39,15 @@ typedef struct {
     const PadSpan *span; // the first that does not end before it
 } Stretch;
 
-static void fill_pads(const Gather *gather, const Stage *stage, uint8_t *elements, const Stretch *stretch, int64_t count) {
+static void fill_pads(const Gather *gather, const Stage *stage, uint8_t *elements, const Stretch *stretch,
+                      int64_t count) {
     int64_t end = stretch->first + count;
-    for (const PadSpan *span = stretch->span; span && span < gather->spans + gather->span_count && span->first < end; span++) {
+    for (const PadSpan *span = stretch->span;
+         span && span < gather->spans + gather->span_count && span->first < end; span++) {
         int64_t first = max64(span->first, stretch->first);
         if (span->step == stage->number)
             cast_fill(elements + (first - stretch->first) * dtype_size(stage->step.to), stage->step.to,
-                            stage->step.a, min64(span->end, end) - first);
+                      stage->step.a, min64(span->end, end) - first);
     }
 }
 
@@ -56,11 +58,13 @@ static void copy_out(uint8_t *out, const uint8_t *in, int64_t size, bool bypass_
         memcpy(out, in, size);
 }
 
-static void run_chunk(const Pass *pass, const Stretch *stretch, Chunk chunk, bool bypass_cache, uint8_t *spare) {
+static void run_chunk(const Pass *pass, const Stretch *stretch, Chunk chunk, bool bypass_cache,
+                      uint8_t *spare) {
     const Gather *gather = &pass->gather;
     const Stage *stages = pass->arithmetic.stages;
     const PadSpan *span = stretch->span;
-    bool has_pads = span && span < gather->spans + gather->span_count && span->first < stretch->first + chunk.count;
+    bool has_pads =
+        span && span < gather->spans + gather->span_count && span->first < stretch->first + chunk.count;
     int count = pass->arithmetic.stage_count;
     while (count > 0 && stages[count - 1].step.kind == STEP_PAD && !has_pads)
         count--;
@@ -86,12 +90,14 @@ static void run_chunk(const Pass *pass, const Stretch *stretch, Chunk chunk, boo
 }
 
 // `base` is the output element where the tile's period starts.
-static void run_tile(const Pass *pass, const Tile *tile, uint8_t *out, const uint8_t *period, int64_t base, uint8_t *scratch) {
+static void run_tile(const Pass *pass, const Tile *tile, uint8_t *out, const uint8_t *period, int64_t base,
+                     uint8_t *scratch) {
     const Gather *gather = &pass->gather;
     int width = dtype_size(pass->dtype);
     bool bypass_cache = pass->elements * width > LARGEST_CACHED_OUTPUT;
     int64_t first = tile->first_line * gather->line_length, end = tile[1].first_line * gather->line_length;
-    Stretch stretch = {out + (base + first) * width, gather_tile(gather, tile, period, scratch + 2 * CHUNK_BYTES), first,
+    Stretch stretch = {out + (base + first) * width,
+                       gather_tile(gather, tile, period, scratch + 2 * CHUNK_BYTES), first,
                        gather->spans ? gather->spans + tile->first_span : NULL};
     if (pass->arithmetic.stage_count == 0) {
         copy_out(stretch.out, stretch.in, (end - first) * width, bypass_cache);
@@ -103,14 +109,17 @@ static void run_tile(const Pass *pass, const Tile *tile, uint8_t *out, const uin
         stretch.out += chunk.count * width;
         stretch.in += chunk.count * gather->width;
         stretch.first += chunk.count;
-        while (stretch.span && stretch.span < gather->spans + gather->span_count && stretch.span->end <= stretch.first)
+        while (stretch.span && stretch.span < gather->spans + gather->span_count &&
+               stretch.span->end <= stretch.first)
             stretch.span++;
     }
 }
 
 static int64_t first_element(const Pass *pass, int64_t tile) {
     const Gather *gather = &pass->gather;
-    return (tile / gather->tile_count * gather->line_count + gather->tiles[tile % gather->tile_count].first_line) * gather->line_length;
+    return (tile / gather->tile_count * gather->line_count +
+            gather->tiles[tile % gather->tile_count].first_line) *
+           gather->line_length;
 }
 
 static void fill_invalid_rows(const Pass *pass, const PassData *data, int64_t first, int64_t end) {
@@ -122,16 +131,19 @@ static void fill_invalid_rows(const Pass *pass, const PassData *data, int64_t fi
             row = row + 1 == pass->rows ? 0 : row + 1;
         } while (next < end && data->valid[row] == valid);
         if (!valid)
-            cast_fill(data->out + first * dtype_size(pass->dtype), pass->dtype, data->fill, min64(next, end) - first);
+            cast_fill(data->out + first * dtype_size(pass->dtype), pass->dtype, data->fill,
+                      min64(next, end) - first);
         first = next;
     }
 }
 
-void pass_run(const Pass *pass, const PassData *data, int64_t first_tile, int64_t end_tile, uint8_t *scratch) {
+void pass_run(const Pass *pass, const PassData *data, int64_t first_tile, int64_t end_tile,
+              uint8_t *scratch) {
     const Gather *gather = &pass->gather;
     int64_t period = first_tile / gather->tile_count, tile = first_tile % gather->tile_count;
     Odometer odometer;
-    odometer_start(&odometer, gather->outer, gather->outer_count, (Counters){.offset = gather->origin}, period);
+    odometer_start(&odometer, gather->outer, gather->outer_count, (Counters){.offset = gather->origin},
+                   period);
     for (int64_t done = first_tile; done < end_tile; done++) {
         run_tile(pass, &gather->tiles[tile], data->out, data->in + odometer.at.offset * gather->width,
                  period * gather->line_count * gather->line_length, scratch);

@@ -17,7 +17,8 @@ int64_t random_below(Random *random, int64_t count) {
 }
 
 double random_exp(double x) {
-    double twos = rint(fmax(fmin(x / M_LN2, 1100), -1100)), rest = fmax(fmin(x - twos * M_LN2, 1), -1), sum = 1;
+    double twos = rint(fmax(fmin(x / M_LN2, 1100), -1100)), rest = fmax(fmin(x - twos * M_LN2, 1), -1),
+           sum = 1;
     for (int term = 14; term > 0; term--)
         sum = 1 + sum * rest / term;
     return ldexp(sum, (int)twos);

@@ -69,7 +69,8 @@ static bool plan_weights(Filter *filter, int32_t *first, const Resize *resize, c
         Taps taps = taps_of(resize, axis, i);
         double total = 0;
         for (int64_t at = taps.first; at < taps.end; at++)
-            total += weights[at - taps.first] = kernel_weight(resize->method, ((double)at - taps.center + 0.5) * sharpness);
+            total += weights[at - taps.first] =
+                kernel_weight(resize->method, ((double)at - taps.center + 0.5) * sharpness);
         // Near the end the taps start early, with no weight, so that they all stay inside the input.
         first[i] = (int32_t)min64(taps.first, *in_end - widest);
         for (int64_t at = taps.first; at < taps.end; at++) {
@@ -110,8 +111,8 @@ bool resize_plan(ResizePlan *plan, const Resize *resize, Scratch *scratch, Error
     return true;
 }
 
-static ALWAYS_INLINE void run_nearest(const ResizePlan *plan, uint8_t *out, const uint8_t *in, ptrdiff_t in_stride,
-                                      ptrdiff_t pixel_bytes) {
+static ALWAYS_INLINE void run_nearest(const ResizePlan *plan, uint8_t *out, const uint8_t *in,
+                                      ptrdiff_t in_stride, ptrdiff_t pixel_bytes) {
     const Filter *rows = &plan->filters[0], *columns = &plan->filters[1];
     for (int y = 0; y < rows->count; y++)
         for (int x = 0; x < columns->count; x++, out += pixel_bytes)
@@ -119,8 +120,8 @@ static ALWAYS_INLINE void run_nearest(const ResizePlan *plan, uint8_t *out, cons
 }
 
 // Keeps only as many horizontally resized rows as one output row needs, so they stay in the cache.
-static bool run_filters(const ResizePlan *plan, uint8_t *out, const uint8_t *in, ptrdiff_t in_stride, int channels,
-                        Scratch *scratch, Error *error) {
+static bool run_filters(const ResizePlan *plan, uint8_t *out, const uint8_t *in, ptrdiff_t in_stride,
+                        int channels, Scratch *scratch, Error *error) {
     const Filter *rows = &plan->filters[0], *columns = &plan->filters[1];
     int64_t taps = 2 * (int64_t)rows->pairs, pitch = (int64_t)columns->pitch * channels + KERNEL_SLACK;
     int16_t *ring = scratch_alloc(scratch, taps * pitch * (int64_t)sizeof *ring, error);

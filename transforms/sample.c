@@ -76,7 +76,8 @@ static bool is_pending(const Sample *sample) {
     return sample->image.codec || sample->resize.method;
 }
 
-bool sample_crop(Sample *sample, int axis, int64_t first, int64_t count, SampleContext *context, Error *error) {
+bool sample_crop(Sample *sample, int axis, int64_t first, int64_t count, SampleContext *context,
+                 Error *error) {
     assert(first >= 0 && count > 0 && first + count <= sample->shape.sizes[axis]);
     if (axis >= 2 && is_pending(sample) && !sample_realize(sample, context, error))
         return false;
@@ -99,7 +100,8 @@ bool sample_flip(Sample *sample, int axis, SampleContext *context, Error *error)
         resized->direction = -resized->direction;
         return true;
     }
-    if (sample->resize.method ? !sample_realize(sample, context, error) : !finish_decoding(sample, context, error))
+    if (sample->resize.method ? !sample_realize(sample, context, error)
+                              : !finish_decoding(sample, context, error))
         return false;
     sample->data += last * sample->strides[axis];
     sample->strides[axis] = -sample->strides[axis];
@@ -109,7 +111,8 @@ bool sample_flip(Sample *sample, int axis, SampleContext *context, Error *error)
 // The first axis from which the elements lie in C order.
 static int first_dense_axis(const Sample *sample) {
     int axis = sample->shape.rank;
-    while (axis > 0 && sample->strides[axis - 1] == shape_elements(&sample->shape, axis) * dtype_size(sample->dtype))
+    while (axis > 0 &&
+           sample->strides[axis - 1] == shape_elements(&sample->shape, axis) * dtype_size(sample->dtype))
         axis--;
     return axis;
 }
@@ -118,6 +121,13 @@ bool sample_resize(Sample *sample, const int64_t size[2], ResizeMethod method, b
                    SampleContext *context, Error *error) {
     if (size[0] == sample->shape.sizes[0] && size[1] == sample->shape.sizes[1])
         return true;
+    // The order of the two passes shows in their rounding and clipping. This is Pillow 13's rule for it.
+    int64_t fewer_rows = sample->shape.sizes[0] - size[0], fewer_columns = sample->shape.sizes[1] - size[1];
+    bool rows_first = antialias && method != RESIZE_NEAREST && fewer_columns != 0 &&
+                      fewer_rows > max64(2 * fewer_columns, 0);
+    if (rows_first && !sample_resize(sample, (int64_t[]){size[0], sample->shape.sizes[1]}, method, antialias,
+                                     context, error))
+        return false;
     bool has_dense_rows = sample->image.codec || first_dense_axis(sample) <= 1;
     if ((sample->resize.method || !has_dense_rows) && !sample_realize(sample, context, error))
         return false;
@@ -129,7 +139,8 @@ bool sample_resize(Sample *sample, const int64_t size[2], ResizeMethod method, b
     return true;
 }
 
-static ALWAYS_INLINE uint8_t *copy_runs(uint8_t *out, const uint8_t *in, int64_t count, int64_t stride, size_t run) {
+static ALWAYS_INLINE uint8_t *copy_runs(uint8_t *out, const uint8_t *in, int64_t count, int64_t stride,
+                                        size_t run) {
     for (int64_t i = 0; i < count; i++, out += run)
         memcpy(out, in + i * stride, run);
     return out;
@@ -185,7 +196,8 @@ uint8_t *sample_realize(Sample *sample, SampleContext *context, Error *error) {
     return elements;
 }
 
-static const uint8_t *paste(const Sample *canvas, const Shape *part, int axis, uint8_t *out, const uint8_t *in) {
+static const uint8_t *paste(const Sample *canvas, const Shape *part, int axis, uint8_t *out,
+                            const uint8_t *in) {
     if (shape_elements(part, axis + 1) == shape_elements(&canvas->shape, axis + 1)) {
         size_t size = shape_elements(part, axis) * dtype_size(canvas->dtype);
         memcpy(out, in, size);
@@ -196,7 +208,8 @@ static const uint8_t *paste(const Sample *canvas, const Shape *part, int axis, u
     return in;
 }
 
-bool sample_pad(Sample *sample, const Shape *shape, const int64_t *before, double value, SampleContext *context, Error *error) {
+bool sample_pad(Sample *sample, const Shape *shape, const int64_t *before, double value,
+                SampleContext *context, Error *error) {
     if (shape_equal(shape, &sample->shape))
         return true;
     int64_t count = shape_elements(shape, 0);

@@ -47,13 +47,15 @@ bool sample_from_int(Sample *sample, int64_t value, Scratch *scratch, Error *err
 bool sample_decode(Sample *sample, int channels, Error *error);
 
 // The range must lie inside the axis.
-bool sample_crop(Sample *sample, int axis, int64_t first, int64_t count, SampleContext *context, Error *error);
+bool sample_crop(Sample *sample, int axis, int64_t first, int64_t count, SampleContext *context,
+                 Error *error);
 bool sample_flip(Sample *sample, int axis, SampleContext *context, Error *error);
 bool sample_resize(Sample *sample, const int64_t size[2], ResizeMethod method, bool antialias,
                    SampleContext *context, Error *error);
 
 // Grows the sample to `shape`, with `before[axis]` new elements in front on each axis.
-bool sample_pad(Sample *sample, const Shape *shape, const int64_t *before, double value, SampleContext *context, Error *error);
+bool sample_pad(Sample *sample, const Shape *shape, const int64_t *before, double value,
+                SampleContext *context, Error *error);
 
 // Does what is pending and writes the elements in C order.
 bool sample_write(Sample *sample, uint8_t *out, SampleContext *context, Error *error);

@@ -133,10 +133,11 @@ static bool tabulate(View *view, int first, int end, const AxisMap *map, Error *
             size = size_multiply(size, view->digits[i].size);
         }
     }
-    int64_t bytes = size_multiply(size, sizeof(TableEntry)), old_size = digits_product(view->digits + first, end - first);
+    int64_t bytes = size_multiply(size, sizeof(TableEntry)),
+            old_size = digits_product(view->digits + first, end - first);
     if (bytes > view->memory_limit)
-        return FAIL(error, ERROR_INVALID, "planning it takes %s, and memory_limit is %s", text_size(bytes).chars,
-                    text_size(view->memory_limit).chars);
+        return FAIL(error, ERROR_INVALID, "planning it takes %s, and memory_limit is %s",
+                    text_size(bytes).chars, text_size(view->memory_limit).chars);
     TableEntry *table = malloc(bytes);
     if (!table)
         return FAIL_NO_MEMORY(error);
@@ -180,7 +181,8 @@ static void split_at(View *view, int64_t inner) {
         int64_t outside = elements_from(view, i), inside = elements_from(view, i + 1);
         if (inside < inner && inner < outside && inner % inside == 0 && outside % inner == 0) {
             Counters stride = view->digits[i].stride;
-            Digit halves[] = {{outside / inner, counters_scale(stride, inner / inside)}, {inner / inside, stride}};
+            Digit halves[] = {{outside / inner, counters_scale(stride, inner / inside)},
+                              {inner / inside, stride}};
             replace_digits(view, i, i + 1, halves, 2);
             return;
         }
@@ -231,7 +233,8 @@ static bool find_axis(View *view, int axis, int *first, int *end, Error *error) 
     return true;
 }
 
-bool view_rearrange(View *view, int rank, const int64_t *sizes, const int *order, const Shape *shape, Error *error) {
+bool view_rearrange(View *view, int rank, const int64_t *sizes, const int *order, const Shape *shape,
+                    Error *error) {
     int starts[2 * MAX_RANK + 1], count = 0;
     if (!align(view, rank, sizes, starts, error))
         return false;
@@ -285,7 +288,8 @@ bool view_tile(View *view, int axis, int64_t times, Error *error) {
 bool view_pad(View *view, int axis, const Padding *padding, Error *error) {
     int first, end;
     int64_t size = view->shape.sizes[axis];
-    int64_t padded = size_add(size_add(size, size_multiply(size - 1, padding->interior)), size_add(padding->before, padding->after));
+    int64_t padded = size_add(size_add(size, size_multiply(size - 1, padding->interior)),
+                              size_add(padding->before, padding->after));
     if (padded == size)
         return true;
     const Step *last = view->step_count ? &view->steps[view->step_count - 1] : NULL;

@@ -84,7 +84,8 @@ void view_destroy(View *view);
 void view_reshape(View *view, const Shape *shape);
 
 // Axis `i` of the result is axis `order[i]` of the `rank` axes with these sizes. The result has `shape`.
-bool view_rearrange(View *view, int rank, const int64_t *sizes, const int *order, const Shape *shape, Error *error);
+bool view_rearrange(View *view, int rank, const int64_t *sizes, const int *order, const Shape *shape,
+                    Error *error);
 
 // Keeps `count` elements of an axis, `step` apart.
 bool view_slice(View *view, int axis, int64_t first, int64_t step, int64_t count, Error *error);

@@ -74,10 +74,12 @@ static bool read_bytes(Bytes list, const char *name, Sample *sample, Error *erro
         *sample = sample_from_bytes(value);
     if (is_damaged)
         return fail_damaged(error);
-    return count == 1 || FAIL(error, ERROR_BAD_SAMPLE, "feature \"%s\" holds %d strings, not one", name, count);
+    return count == 1 ||
+           FAIL(error, ERROR_BAD_SAMPLE, "feature \"%s\" holds %d strings, not one", name, count);
 }
 
-bool example_feature(const Dataset *dataset, const Record *record, const char *name, Sample *sample, Scratch *scratch, Error *error) {
+bool example_feature(const Dataset *dataset, const Record *record, const char *name, Sample *sample,
+                     Scratch *scratch, Error *error) {
     (void)dataset;
     Entries entries = {.example = record->content};
     Bytes feature = {0};
@@ -90,7 +92,8 @@ bool example_feature(const Dataset *dataset, const Record *record, const char *n
     if (!feature.data)
         return false;
     WireField list = {.number = INT64_LIST};
-    if (feature.size > 0 && (!wire_field(&feature, &list) || list.number < BYTES_LIST || list.number > INT64_LIST))
+    if (feature.size > 0 &&
+        (!wire_field(&feature, &list) || list.number < BYTES_LIST || list.number > INT64_LIST))
         return fail_damaged(error);
     if (list.number == BYTES_LIST)
         return read_bytes(list.bytes, name, sample, error);

@@ -3,5 +3,6 @@
 
 #include "infeed/dataset.h"
 
-bool example_feature(const Dataset *dataset, const Record *record, const char *name, Sample *sample, Scratch *scratch, Error *error);
+bool example_feature(const Dataset *dataset, const Record *record, const char *name, Sample *sample,
+                     Scratch *scratch, Error *error);
 bool example_feature_name(const Dataset *dataset, const Record *record, int index, Text *name);

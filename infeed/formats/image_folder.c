@@ -14,7 +14,8 @@ typedef struct {
 
 static const Arg args[] = {
     ARG(Params, path, ARG_VALUE, "a folder of class folders, or of images"),
-    ARG(Params, classes, ARG_PATH, "a text file with a class folder's name on each line, in label order", .optional = true),
+    ARG(Params, classes, ARG_PATH, "a text file with a class folder's name on each line, in label order",
+        .optional = true),
     {0},
 };
 
@@ -30,7 +31,8 @@ typedef struct {
 } State;
 
 static bool has_image_extension(const char *path) {
-    static const char *const extensions[] = {".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp"};
+    static const char *const extensions[] = {".jpg", ".jpeg", ".png",  ".ppm", ".bmp",
+                                             ".pgm", ".tif",  ".tiff", ".webp"};
     const char *dot = strrchr(path, '.');
     for (size_t i = 0; dot && i < COUNT_OF(extensions); i++)
         if (strcasecmp(dot, extensions[i]) == 0)
@@ -58,8 +60,10 @@ static bool list_folders(Dataset *dataset, const char *root, Error *error) {
         return FAIL(error, ERROR_IO, "cannot list %s: %m", root);
     struct stat status;
     for (struct dirent *entry; (entry = readdir(folder));)
-        if (!files_is_hidden(entry->d_name) && fstatat(dirfd(folder), entry->d_name, &status, 0) == 0 && S_ISDIR(status.st_mode))
-            *ARENA_PUSH(dataset->arena, state->folders, state->folder_count) = (Class){arena_printf(dataset->arena, "%s", entry->d_name), -1};
+        if (!files_is_hidden(entry->d_name) && fstatat(dirfd(folder), entry->d_name, &status, 0) == 0 &&
+            S_ISDIR(status.st_mode))
+            *ARENA_PUSH(dataset->arena, state->folders, state->folder_count) =
+                (Class){arena_printf(dataset->arena, "%s", entry->d_name), -1};
     closedir(folder);
     if (state->folder_count > 0)
         qsort(state->folders, state->folder_count, sizeof(Class), compare_classes);
@@ -68,9 +72,11 @@ static bool list_folders(Dataset *dataset, const char *root, Error *error) {
 
 // A line names its folder in full, or by its first word, as in "n01440764 tench".
 static Class *folder_of_line(const State *state, Arena *arena, const char *line) {
-    Class *found = bsearch(&(Class){.name = line}, state->folders, state->folder_count, sizeof(Class), compare_classes);
+    Class *found =
+        bsearch(&(Class){.name = line}, state->folders, state->folder_count, sizeof(Class), compare_classes);
     Class word = {.name = arena_strndup(arena, line, strcspn(line, " \t,"))};
-    return found ? found : bsearch(&word, state->folders, state->folder_count, sizeof(Class), compare_classes);
+    return found ? found
+                 : bsearch(&word, state->folders, state->folder_count, sizeof(Class), compare_classes);
 }
 
 static bool label_from_file(Dataset *dataset, const char *path, Error *error) {
@@ -82,7 +88,8 @@ static bool label_from_file(Dataset *dataset, const char *path, Error *error) {
     for (size_t line = 0; line < dataset->classes.count; line++) {
         Class *folder = folder_of_line(state, dataset->arena, dataset->classes.at[line]);
         if (!dataset->classes.at[line][0])
-            return FAIL(error, ERROR_INVALID, "%s:%zu is blank, which would shift the labels after it", path, line + 1);
+            return FAIL(error, ERROR_INVALID, "%s:%zu is blank, which would shift the labels after it", path,
+                        line + 1);
         if (folder && folder->label >= 0)
             return FAIL(error, ERROR_INVALID, "%s:%zu names \"%s\" again", path, line + 1, folder->name);
         if (folder)
@@ -90,7 +97,8 @@ static bool label_from_file(Dataset *dataset, const char *path, Error *error) {
     }
     for (size_t i = 0; i < state->folder_count; i++)
         if (state->folders[i].label < 0)
-            return FAIL(error, ERROR_INVALID, "the class folder \"%s\" has no line in %s", state->folders[i].name, path);
+            return FAIL(error, ERROR_INVALID, "the class folder \"%s\" has no line in %s",
+                        state->folders[i].name, path);
     return true;
 }
 
@@ -124,7 +132,9 @@ static bool open_folder(Dataset *dataset, Error *error) {
     char *root = realpath(roots.at[0], arena_alloc(dataset->arena, PATH_MAX, 1));
     struct stat status;
     if (roots.count > 1 || !root || stat(root, &status) != 0 || !S_ISDIR(status.st_mode))
-        return FAIL(error, ERROR_INVALID, "image_folder takes one folder, which holds the class folders or the images, not %s%s", roots.at[0], roots.count > 1 ? " and others" : "");
+        return FAIL(error, ERROR_INVALID,
+                    "image_folder takes one folder, which holds the class folders or the images, not %s%s",
+                    roots.at[0], roots.count > 1 ? " and others" : "");
     state->root_length = strlen(root) + 1;
     if (!files_walk(root, dataset->arena, &dataset->files, error))
         return false;
@@ -140,7 +150,8 @@ static bool open_folder(Dataset *dataset, Error *error) {
             state->folders[i].label = (int32_t)i;
             *ARENA_PUSH(dataset->arena, dataset->classes.at, dataset->classes.count) = state->folders[i].name;
         }
-        dataset->labels_hash = args_hash_text(state->folders[i].name, dataset->labels_hash + state->folders[i].label);
+        dataset->labels_hash =
+            args_hash_text(state->folders[i].name, dataset->labels_hash + state->folders[i].label);
     }
     if (state->folder_count == 0)
         *ARENA_PUSH(dataset->arena, dataset->classes.at, dataset->classes.count) = basename(root);
@@ -153,11 +164,14 @@ static void locate(const Dataset *dataset, Record *record) {
     record_add_part(record, file, 0, file->size);
 }
 
-static bool feature(const Dataset *dataset, const Record *record, const char *name, Sample *sample, Scratch *scratch, Error *error) {
+static bool feature(const Dataset *dataset, const Record *record, const char *name, Sample *sample,
+                    Scratch *scratch, Error *error) {
     const State *state = dataset->state;
     const char *path = record->file->path + state->root_length;
     if (strcmp(name, "label") == 0) {
-        const Class *folder = state->folder_count ? bsearch(path, state->folders, state->folder_count, sizeof(Class), compare_path_with_class) : NULL;
+        const Class *folder = state->folder_count ? bsearch(path, state->folders, state->folder_count,
+                                                            sizeof(Class), compare_path_with_class)
+                                                  : NULL;
         return sample_from_int(sample, folder ? folder->label : 0, scratch, error);
     }
     if (strcmp(name, "path") == 0)

@@ -10,15 +10,18 @@ typedef struct {
 
 static const Arg args[] = {
     ARG(Params, count, ARG_INT, "how many samples", .fallback = "1281167", .min = 1, .max = 1e12),
-    ARG(Params, size, ARG_INTS, "[height, width], or one number for both", .fallback = "224", .min = 1, .max = 16384),
-    ARG(Params, classes, ARG_INT, "labels count up to this and start again", .fallback = "1000", .min = 1, .max = 1e12),
+    ARG(Params, size, ARG_INTS, "[height, width], or one number for both", .fallback = "224", .min = 1,
+        .max = 16384),
+    ARG(Params, classes, ARG_INT, "labels count up to this and start again", .fallback = "1000", .min = 1,
+        .max = 1e12),
     {0},
 };
 
 static bool open_nothing(Dataset *dataset, Error *error) {
     const Params *params = dataset->params;
     dataset->sample_count = params->count;
-    return params->size.count <= 2 || FAIL(error, ERROR_INVALID, "size must be [height, width], or one number");
+    return params->size.count <= 2 ||
+           FAIL(error, ERROR_INVALID, "size must be [height, width], or one number");
 }
 
 static void locate(const Dataset *dataset, Record *record) {
@@ -26,7 +29,8 @@ static void locate(const Dataset *dataset, Record *record) {
     (void)record;
 }
 
-static bool feature(const Dataset *dataset, const Record *record, const char *name, Sample *sample, Scratch *scratch, Error *error) {
+static bool feature(const Dataset *dataset, const Record *record, const char *name, Sample *sample,
+                    Scratch *scratch, Error *error) {
     const Params *params = dataset->params;
     if (strcmp(name, "label") == 0)
         return sample_from_int(sample, (int64_t)record->id % params->classes, scratch, error);

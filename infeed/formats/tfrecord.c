@@ -64,7 +64,8 @@ static bool scan(const Dataset *dataset, Scanner *scanner, FileIndex *index, Err
 
 static bool open_files(Dataset *dataset, Error *error) {
     const Params *params = dataset->params;
-    return files_find(params->path, dataset->arena, &dataset->files, error) && index_build(dataset, scan, error);
+    return files_find(params->path, dataset->arena, &dataset->files, error) &&
+           index_build(dataset, scan, error);
 }
 
 static void locate(const Dataset *dataset, Record *record) {
@@ -83,8 +84,11 @@ static bool unpack(const Dataset *dataset, Record *record, Scratch *scratch, Err
         return FAIL(error, ERROR_BAD_SAMPLE, "the record's length is corrupt: it fails its CRC");
     record->content = (Bytes){bytes.data + HEADER_BYTES, bytes.size - HEADER_BYTES - FOOTER_BYTES};
     if (load_le64(bytes.data) != record->content.size)
-        return FAIL(error, ERROR_BAD_SAMPLE, "the record is cut off: it declares %" PRIu64 " bytes and has %zu", load_le64(bytes.data), record->content.size);
-    return checksum_follows(record->content.data, record->content.size) || FAIL(error, ERROR_BAD_SAMPLE, "the record's data is corrupt: it fails its CRC");
+        return FAIL(error, ERROR_BAD_SAMPLE,
+                    "the record is cut off: it declares %" PRIu64 " bytes and has %zu", load_le64(bytes.data),
+                    record->content.size);
+    return checksum_follows(record->content.data, record->content.size) ||
+           FAIL(error, ERROR_BAD_SAMPLE, "the record's data is corrupt: it fails its CRC");
 }
 
 const Format format_tfrecord = {

@@ -64,7 +64,8 @@ int file_acquire(DataFile *file, bool keep, Error *error) {
     descriptor = open(file->path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
         error_format(error, ERROR_IO, "cannot open %s: %m", file->path);
-    else if (keep && may_keep_another() && atomic_compare_exchange_strong(&file->kept_descriptor, &none, descriptor))
+    else if (keep && may_keep_another() &&
+             atomic_compare_exchange_strong(&file->kept_descriptor, &none, descriptor))
         kept_descriptors++;
     return descriptor;
 }
@@ -76,7 +77,8 @@ void file_release(DataFile *file, int descriptor) {
 
 bool file_fail_read(const DataFile *file, int64_t result, Error *error) {
     if (result == 0)
-        return FAIL(error, ERROR_IO, "%s has changed since it was indexed; restart or reload to index it again", file->path);
+        return FAIL(error, ERROR_IO,
+                    "%s has changed since it was indexed; restart or reload to index it again", file->path);
     errno = (int)-result;
     return FAIL(error, ERROR_IO, "cannot read %s: %m", file->path);
 }
@@ -85,7 +87,8 @@ bool file_check_unchanged(const DataFile *file, int descriptor, Error *error) {
     struct stat status;
     if (fstat(descriptor, &status) != 0)
         return file_fail_read(file, -errno, error);
-    return (status.st_size == file->size && clock_timespec_ns(status.st_mtim) == file->modified_ns) || file_fail_read(file, 0, error);
+    return (status.st_size == file->size && clock_timespec_ns(status.st_mtim) == file->modified_ns) ||
+           file_fail_read(file, 0, error);
 }
 
 bool file_read(const DataFile *file, int descriptor, int64_t offset, int64_t size, void *out, Error *error) {
@@ -108,7 +111,8 @@ bool files_read_lines(const char *path, Arena *arena, Paths *lines, Error *error
     size_t capacity = 0, filled = 0;
     bool ok = true;
     for (ssize_t length; ok && (length = getline(&line, &capacity, file)) >= 0;) {
-        ok = strlen(line) == (size_t)length || FAIL(error, ERROR_INVALID, "%s is not UTF-8 text; save it as that", path);
+        ok = strlen(line) == (size_t)length ||
+             FAIL(error, ERROR_INVALID, "%s is not UTF-8 text; save it as that", path);
         const char *start = text_starts_with(line, byte_order_mark) ? line + strlen(byte_order_mark) : line;
         start += strspn(start, " \t");
         size_t size = strlen(start);

@@ -9,7 +9,7 @@
 
 typedef struct {
     const char *path;
-    int64_t size, modified_ns; // when it was listed
+    int64_t size, modified_ns;  // when it was listed
     atomic_int kept_descriptor; // -1 if none
 } DataFile;
 

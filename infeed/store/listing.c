@@ -52,9 +52,11 @@ static bool expand(Value pattern, Arena *arena, Paths *paths, Error *error) {
             continue;
         long from = strtol(first, NULL, 10), to = strtol(last, NULL, 10);
         if (to < from || to - from > LONGEST_RANGE)
-            return FAIL(error, ERROR_INVALID, "the range in %s must go up, by at most %d", text, LONGEST_RANGE);
+            return FAIL(error, ERROR_INVALID, "the range in %s must go up, by at most %d", text,
+                        LONGEST_RANGE);
         for (long number = from; number <= to; number++) {
-            pattern.text = arena_printf(arena, "%.*s%0*ld%s", (int)(brace - text), text, (int)strlen(first), number, brace + length);
+            pattern.text = arena_printf(arena, "%.*s%0*ld%s", (int)(brace - text), text, (int)strlen(first),
+                                        number, brace + length);
             if (!expand(pattern, arena, paths, error))
                 return false;
         }
@@ -69,7 +71,8 @@ bool files_expand(const Value *patterns, Arena *arena, Paths *paths, Error *erro
     for (size_t i = 0; i < value_length(patterns) || i == 0; i++) {
         const Value *pattern = value_length(patterns) ? value_at(patterns, i) : patterns;
         if (!pattern->text[0])
-            return FAIL(error, ERROR_INVALID, "path must be a path, a glob or a list of them, not %s", value_describe(arena, pattern));
+            return FAIL(error, ERROR_INVALID, "path must be a path, a glob or a list of them, not %s",
+                        value_describe(arena, pattern));
         if (!expand(*pattern, arena, paths, error))
             return false;
     }
@@ -90,11 +93,12 @@ bool files_walk(const char *folder, Arena *arena, Files *files, Error *error) {
             fts_set(walk, entry, FTS_SKIP);
         } else if (entry->fts_info == FTS_F) {
             *ARENA_PUSH(arena, files->at, files->count) =
-                (DataFile){arena_strndup(arena, entry->fts_path, entry->fts_pathlen), entry->fts_statp->st_size,
-                           clock_timespec_ns(entry->fts_statp->st_mtim), -1};
+                (DataFile){arena_strndup(arena, entry->fts_path, entry->fts_pathlen),
+                           entry->fts_statp->st_size, clock_timespec_ns(entry->fts_statp->st_mtim), -1};
         } else if (entry->fts_info == FTS_SLNONE) {
             // Skipping it would shift every later id without a word.
-            ok = FAIL(error, ERROR_INVALID, "%s is a symbolic link to nothing; mend or remove it", entry->fts_path);
+            ok = FAIL(error, ERROR_INVALID, "%s is a symbolic link to nothing; mend or remove it",
+                      entry->fts_path);
         } else if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR || entry->fts_info == FTS_NS) {
             errno = entry->fts_errno;
             ok = FAIL(error, ERROR_IO, "cannot list %s: %m", entry->fts_path);

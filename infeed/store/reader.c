@@ -47,7 +47,8 @@ static void finish(Read *read, bool ok) {
 static void queue_rest(Reader *reader, Read *read) {
     struct io_uring_sqe *entry = io_uring_get_sqe(&reader->ring);
     assert(entry);
-    io_uring_prep_read(entry, read->descriptor, read->buffer + read->done, min64(read->size - read->done, GIB), read->offset + read->done);
+    io_uring_prep_read(entry, read->descriptor, read->buffer + read->done,
+                       min64(read->size - read->done, GIB), read->offset + read->done);
     io_uring_sqe_set_data(entry, read);
 }
 
@@ -60,7 +61,8 @@ void reader_start(Reader *reader, Read *read, bool keep_open) {
     if (reader && reader->has_ring && read->size > 0)
         queue_rest(reader, read);
     else
-        finish(read, file_read(read->file, read->descriptor, read->offset, read->size, read->buffer, read->error));
+        finish(read,
+               file_read(read->file, read->descriptor, read->offset, read->size, read->buffer, read->error));
 }
 
 void reader_poll(Reader *reader, int64_t timeout_ns) {
@@ -70,7 +72,8 @@ void reader_poll(Reader *reader, int64_t timeout_ns) {
     // Entries that the kernel had no room for stay queued, and the next poll submits them.
     io_uring_submit(&reader->ring);
     if (timeout_ns > 0)
-        io_uring_wait_cqe_timeout(&reader->ring, &completion, &(struct __kernel_timespec){.tv_nsec = timeout_ns});
+        io_uring_wait_cqe_timeout(&reader->ring, &completion,
+                                  &(struct __kernel_timespec){.tv_nsec = timeout_ns});
     while (io_uring_peek_cqe(&reader->ring, &completion) == 0) {
         Read *read = io_uring_cqe_get_data(completion);
         int result = completion->res;

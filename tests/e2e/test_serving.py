@@ -30,7 +30,7 @@ from support import (
 )
 
 PIPELINES = {
-    "small": pipeline(synthetic(200), shuffle=True),
+    "small": pipeline(synthetic(200), [{"cast": "int16"}], shuffle=True),
     "endless": pipeline(synthetic(1000, (256, 256)), epochs="forever"),
 }
 

@@ -24,12 +24,14 @@ static bool plan_step(View *view, StepKind kind, double a, double b, Error *erro
     if (dtype == DTYPE_BOOL || dtype == DTYPE_FLOAT64)
         return REFUSE(error, "there is no arithmetic on %s; cast it first", dtype_name(dtype));
     Step step = {kind, .to = wide, .a = rounded_to(dtype, a), .b = rounded_to(dtype, b)};
-    return view_cast(view, wide, error) && view_add_step(view, step, -1, error) && view_cast(view, dtype, error);
+    return view_cast(view, wide, error) && view_add_step(view, step, -1, error) &&
+           view_cast(view, dtype, error);
 }
 
 static bool plan_add(const void *untyped, View *view, Error *error) {
     const Params *params = untyped;
-    return op_check_value(view->dtype, params->value, "value", error) && plan_step(view, STEP_ADD, params->value, 0, error);
+    return op_check_value(view->dtype, params->value, "value", error) &&
+           plan_step(view, STEP_ADD, params->value, 0, error);
 }
 
 const Op op_add = {"add", "Adds a constant.", args, sizeof(Params), .plan = plan_add};

@@ -14,4 +14,6 @@ static bool plan(const void *untyped, View *view, Error *error) {
     return view_cast(view, params->dtype, error);
 }
 
-const Op op_cast = {"cast", "Changes the type. Floats round to nearest even; float to integer truncates and saturates.", args, sizeof(Params), .plan = plan};
+const Op op_cast = {
+    "cast", "Changes the type. Floats round to nearest even; float to integer truncates and saturates.", args,
+    sizeof(Params), .plan = plan};

@@ -7,7 +7,8 @@ typedef struct {
 } Params;
 
 static const Arg args[] = {
-    ARG(Params, size, ARG_INTS, "a size for each axis before the channels, or one for all", .bare = true, .min = 1, .max = OP_MAX_SIZE),
+    ARG(Params, size, ARG_INTS, "a size for each axis before the channels, or one for all", .bare = true,
+        .min = 1, .max = OP_MAX_SIZE),
     {0},
 };
 
@@ -28,11 +29,15 @@ static bool apply(const void *untyped, Sample *sample, SampleContext *context, E
         wanted.sizes[axis] = op_size_at(params->size, axis);
         int64_t excess = sample->shape.sizes[axis] - wanted.sizes[axis];
         // torchvision rounds the half to even.
-        if (excess > 0 && !sample_crop(sample, axis, llrint((double)excess / 2), wanted.sizes[axis], context, error))
+        if (excess > 0 &&
+            !sample_crop(sample, axis, llrint((double)excess / 2), wanted.sizes[axis], context, error))
             return false;
         before[axis] = max64(-excess, 0) / 2;
     }
     return sample_pad(sample, &wanted, before, 0, context, error);
 }
 
-const Op op_center_crop = {"center_crop", "Takes the middle, as torchvision does. What is too small gets a border of zeros.", args, sizeof(Params), .infer = infer, .apply = apply};
+const Op op_center_crop = {
+    "center_crop",  "Takes the middle, as torchvision does. What is too small gets a border of zeros.",
+    args,           sizeof(Params),
+    .infer = infer, .apply = apply};

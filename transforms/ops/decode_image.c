@@ -13,7 +13,9 @@ static bool infer(const void *untyped, SampleSpec *spec, Error *error) {
     const Params *params = untyped;
     if (params->channels != 1 && params->channels != 3)
         return REFUSE(error, "channels must be 1 or 3");
-    *spec = (SampleSpec){.dtype = DTYPE_UINT8, .shape = shape_of_sample(3, (int64_t[]){SIZE_VARIES, SIZE_VARIES, params->channels})};
+    *spec =
+        (SampleSpec){.dtype = DTYPE_UINT8,
+                     .shape = shape_of_sample(3, (int64_t[]){SIZE_VARIES, SIZE_VARIES, params->channels})};
     return true;
 }
 
@@ -23,4 +25,6 @@ static bool apply(const void *untyped, Sample *sample, SampleContext *context, E
     return sample_decode(sample, (int)params->channels, error);
 }
 
-const Op op_decode_image = {"decode_image", "Decodes an image to uint8 HWC.", args, sizeof(Params), infer, apply, .takes_bytes = true};
+const Op op_decode_image = {
+    "decode_image",     "Decodes an image to uint8 HWC.", args, sizeof(Params), infer, apply,
+    .takes_bytes = true};

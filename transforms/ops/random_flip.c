@@ -6,7 +6,8 @@ typedef struct {
 } Params;
 
 static const Arg args[] = {
-    ARG(Params, axis, ARG_TEXT, "D, H or W, or its number in the sample; W is left to right", .fallback = "W", .bare = true),
+    ARG(Params, axis, ARG_TEXT, "D, H or W, or its number in the sample; W is left to right", .fallback = "W",
+        .bare = true),
     ARG(Params, probability, ARG_NUMBER, "how often to flip", .fallback = "0.5", .min = 0, .max = 1),
     {0},
 };
@@ -22,7 +23,10 @@ static bool apply(const void *untyped, Sample *sample, SampleContext *context, E
     int axis;
     if (random_uniform(&context->random, 0, 1) >= params->probability)
         return true;
-    return op_find_axis(&sample->shape, params->axis, &axis, error) && sample_flip(sample, axis, context, error);
+    return op_find_axis(&sample->shape, params->axis, &axis, error) &&
+           sample_flip(sample, axis, context, error);
 }
 
-const Op op_random_flip = {"random_flip", "Reverses one axis of some samples.", args, sizeof(Params), .infer = infer, .apply = apply};
+const Op op_random_flip = {"random_flip",  "Reverses one axis of some samples.",
+                           args,           sizeof(Params),
+                           .infer = infer, .apply = apply};

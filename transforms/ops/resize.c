@@ -14,10 +14,13 @@ typedef struct {
 
 static const char *const methods[] = {"auto", "bilinear", "nearest", "bicubic", NULL};
 
-#define SIZE_ARG(...) ARG(Params, size, ARG_INTS, "[height, width], or one number for both", .bare = true, .min = 1, .max = OP_MAX_SIZE, __VA_ARGS__)
-#define METHOD_ARGS                                                                                                   \
+#define SIZE_ARG(...)                                                                              \
+    ARG(Params, size, ARG_INTS, "[height, width], or one number for both", .bare = true, .min = 1, \
+        .max = OP_MAX_SIZE, __VA_ARGS__)
+#define METHOD_ARGS                                                                                          \
     ARG(Params, method, ARG_CHOICE, "the filter; auto is bilinear", .fallback = "auto", .choices = methods), \
-        ARG(Params, antialias, ARG_BOOL, "true follows Pillow, false follows tf.image.resize", .fallback = "true")
+        ARG(Params, antialias, ARG_BOOL, "true follows Pillow, false follows tf.image.resize",               \
+            .fallback = "true")
 
 static bool infer(const void *untyped, SampleSpec *spec, Error *error) {
     const Params *params = untyped;
@@ -32,22 +35,29 @@ static bool infer(const void *untyped, SampleSpec *spec, Error *error) {
     return true;
 }
 
-static bool resize_to(const Params *params, const int64_t size[2], Sample *sample, SampleContext *context, Error *error) {
+static bool resize_to(const Params *params, const int64_t size[2], Sample *sample, SampleContext *context,
+                      Error *error) {
     if (max64(size[0], size[1]) > (int64_t)OP_MAX_SIZE)
-        return FAIL(error, ERROR_BAD_SAMPLE, "resizing gives %" PRId64 "x%" PRId64 " pixels; a side's limit is %.0f", size[1], size[0], OP_MAX_SIZE);
-    return sample_resize(sample, size, params->method ? params->method : RESIZE_BILINEAR, params->antialias, context, error);
+        return FAIL(error, ERROR_BAD_SAMPLE,
+                    "resizing gives %" PRId64 "x%" PRId64 " pixels; a side's limit is %.0f", size[1], size[0],
+                    OP_MAX_SIZE);
+    return sample_resize(sample, size, params->method ? params->method : RESIZE_BILINEAR, params->antialias,
+                         context, error);
 }
 
-static bool resize_region(const Params *params, const Region *region, Sample *sample, SampleContext *context, Error *error) {
+static bool resize_region(const Params *params, const Region *region, Sample *sample, SampleContext *context,
+                          Error *error) {
     for (int axis = 0; axis < 2; axis++)
         if (!sample_crop(sample, axis, region->first[axis], region->count[axis], context, error))
             return false;
-    return resize_to(params, (int64_t[]){op_size_at(params->size, 0), op_size_at(params->size, 1)}, sample, context, error);
+    return resize_to(params, (int64_t[]){op_size_at(params->size, 0), op_size_at(params->size, 1)}, sample,
+                     context, error);
 }
 
 static const Arg resize_args[] = {
     SIZE_ARG(.optional = true),
-    ARG(Params, shorter, ARG_INT, "instead of size: the length of the shorter side", .optional = true, .min = 1, .max = OP_MAX_SIZE),
+    ARG(Params, shorter, ARG_INT, "instead of size: the length of the shorter side", .optional = true,
+        .min = 1, .max = OP_MAX_SIZE),
     METHOD_ARGS,
     {0},
 };
@@ -81,11 +91,13 @@ static bool apply_resize(const void *untyped, Sample *sample, SampleContext *con
     return resize_to(params, whole.count, sample, context, error);
 }
 
-const Op op_resize = {"resize", "Resizes an image.", resize_args, sizeof(Params), .infer = infer_resize, .apply = apply_resize};
+const Op op_resize = {"resize",       "Resizes an image.",   resize_args,
+                      sizeof(Params), .infer = infer_resize, .apply = apply_resize};
 
 static const Arg center_args[] = {
     SIZE_ARG(),
-    ARG(Params, fraction, ARG_NUMBER, "the square's share of the shorter side", .fallback = "0.875", .min = 0.001, .max = 1),
+    ARG(Params, fraction, ARG_NUMBER, "the square's share of the shorter side", .fallback = "0.875",
+        .min = 0.001, .max = 1),
     METHOD_ARGS,
     {0},
 };
@@ -98,19 +110,25 @@ static bool apply_center(const void *untyped, Sample *sample, SampleContext *con
     return resize_region(params, &square, sample, context, error);
 }
 
-const Op op_center_resized_crop = {"center_resized_crop", "Resizes the central square, as TPU ResNet's evaluation does.", center_args, sizeof(Params), .infer = infer, .apply = apply_center};
+const Op op_center_resized_crop = {
+    "center_resized_crop", "Resizes the central square, as TPU ResNet's evaluation does.",
+    center_args,           sizeof(Params),
+    .infer = infer,        .apply = apply_center};
 
 static const Arg random_args[] = {
     SIZE_ARG(),
-    ARG(Params, area, ARG_NUMBERS, "the range of the crop's share of the image", .fallback = "[0.08, 1]", .min = 0, .max = 1),
-    ARG(Params, aspect, ARG_NUMBERS, "the range of its width over its height", .fallback = "[0.75, 1.3333333333333333]", .min = 0.001, .max = 1000),
+    ARG(Params, area, ARG_NUMBERS, "the range of the crop's share of the image", .fallback = "[0.08, 1]",
+        .min = 0, .max = 1),
+    ARG(Params, aspect, ARG_NUMBERS, "the range of its width over its height",
+        .fallback = "[0.75, 1.3333333333333333]", .min = 0.001, .max = 1000),
     METHOD_ARGS,
     {0},
 };
 
 static bool infer_random(const void *untyped, SampleSpec *spec, Error *error) {
     const Params *params = untyped;
-    return op_check_range(params->area, "area", error) && op_check_range(params->aspect, "aspect", error) && infer(params, spec, error);
+    return op_check_range(params->area, "area", error) && op_check_range(params->aspect, "aspect", error) &&
+           infer(params, spec, error);
 }
 
 // torchvision's distribution.
@@ -122,13 +140,15 @@ static Region draw_region(const Params *params, const int64_t *sizes, Random *ra
         double area = height * width * random_uniform(random, params->area.at[0], params->area.at[1]);
         double aspect = random_exp(random_uniform(random, random_log(aspects[0]), random_log(aspects[1])));
         Region region = {.count = {llrint(sqrt(area / aspect)), llrint(sqrt(area * aspect))}};
-        if (region.count[0] < 1 || region.count[0] > sizes[0] || region.count[1] < 1 || region.count[1] > sizes[1])
+        if (region.count[0] < 1 || region.count[0] > sizes[0] || region.count[1] < 1 ||
+            region.count[1] > sizes[1])
             continue;
         for (int axis = 0; axis < 2; axis++)
             region.first[axis] = random_below(random, sizes[axis] - region.count[axis] + 1);
         return region;
     }
-    int64_t rows = clamp64(llrint(width / aspects[0]), 1, sizes[0]), columns = clamp64(llrint(height * aspects[1]), 1, sizes[1]);
+    int64_t rows = clamp64(llrint(width / aspects[0]), 1, sizes[0]),
+            columns = clamp64(llrint(height * aspects[1]), 1, sizes[1]);
     return (Region){{(sizes[0] - rows) / 2, (sizes[1] - columns) / 2}, {rows, columns}};
 }
 
@@ -137,4 +157,7 @@ static bool apply_random(const void *params, Sample *sample, SampleContext *cont
     return resize_region(params, &region, sample, context, error);
 }
 
-const Op op_random_resized_crop = {"random_resized_crop", "Resizes a crop of random area and shape, drawn as torchvision draws it.", random_args, sizeof(Params), .infer = infer_random, .apply = apply_random};
+const Op op_random_resized_crop = {
+    "random_resized_crop", "Resizes a crop of random area and shape, drawn as torchvision draws it.",
+    random_args,           sizeof(Params),
+    .infer = infer_random, .apply = apply_random};

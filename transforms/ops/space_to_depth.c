@@ -13,7 +13,8 @@ static const char *const orders[] = {"tensorflow", "torch", NULL};
 
 static const Arg args[] = {
     ARG(Params, block_size, ARG_INT, "the side of a block", .bare = true, .min = 2, .max = 1024),
-    ARG(Params, order, ARG_CHOICE, "whether the old channel varies fastest (tensorflow) or slowest (torch)", .fallback = "tensorflow", .choices = orders),
+    ARG(Params, order, ARG_CHOICE, "whether the old channel varies fastest (tensorflow) or slowest (torch)",
+        .fallback = "tensorflow", .choices = orders),
     {0},
 };
 
@@ -56,15 +57,18 @@ static bool plan(const Params *params, View *view, bool to_depth, Error *error) 
         if (!is_spatial(result.names[axis]))
             continue;
         if (to_depth && result.sizes[axis] % block != 0)
-            return REFUSE(error, "block_size %" PRId64 " does not divide %c, which is %" PRId64 "; pad or crop first",
-                          block, result.names[axis], result.sizes[axis]);
+            return REFUSE(
+                error, "block_size %" PRId64 " does not divide %c, which is %" PRId64 "; pad or crop first",
+                block, result.names[axis], result.sizes[axis]);
         result.sizes[axis] = to_depth ? result.sizes[axis] / block : size_multiply(result.sizes[axis], block);
         volume *= block;
     }
     if (channel < 0 || volume == 1)
-        return REFUSE(error, "this needs spatial axes and a channel axis; add one with `expand_dims: -1`, or name them with the field's `layout`");
+        return REFUSE(error, "this needs spatial axes and a channel axis; add one with `expand_dims: -1`, or "
+                             "name them with the field's `layout`");
     if (!to_depth && result.sizes[channel] % volume != 0)
-        return REFUSE(error, "a block has %" PRId64 " places, which does not divide the %" PRId64 " channels", volume, result.sizes[channel]);
+        return REFUSE(error, "a block has %" PRId64 " places, which does not divide the %" PRId64 " channels",
+                      volume, result.sizes[channel]);
     result.sizes[channel] = to_depth ? result.sizes[channel] * volume : result.sizes[channel] / volume;
 
     int64_t sizes[2 * MAX_RANK], deep_sizes[2 * MAX_RANK];
@@ -74,7 +78,8 @@ static bool plan(const Params *params, View *view, bool to_depth, Error *error) 
         deep_sizes[i] = sizes[order[i]];
         inverse[order[i]] = i;
     }
-    if (!view_rearrange(view, count, to_depth ? sizes : deep_sizes, to_depth ? order : inverse, &result, error))
+    if (!view_rearrange(view, count, to_depth ? sizes : deep_sizes, to_depth ? order : inverse, &result,
+                        error))
         return false;
     view_settle(view, view->original_place);
     return true;
@@ -84,4 +89,5 @@ static bool plan_to_depth(const void *params, View *view, Error *error) {
     return plan(params, view, true, error);
 }
 
-const Op op_space_to_depth = {"space_to_depth", "Moves each block of pixels into the channels.", args, sizeof(Params), .plan = plan_to_depth};
+const Op op_space_to_depth = {"space_to_depth", "Moves each block of pixels into the channels.", args,
+                              sizeof(Params), .plan = plan_to_depth};

@@ -32,7 +32,8 @@ static bool resolve(Texts given, const Shape *shape, int *order, Error *error) {
         text_append(&layout, "%s", given.at[0]);
     int count = layout.chars[0] ? (int)strlen(layout.chars) : given.count;
     if (count != shape->rank)
-        return REFUSE(error, "the permutation%s%s names %d axes, but the block has %d, the batch axis included",
+        return REFUSE(error,
+                      "the permutation%s%s names %d axes, but the block has %d, the batch axis included",
                       layout.chars[0] ? " " : "", layout.chars, count, shape->rank);
     for (int i = 0; i < count; i++) {
         const char *axis = layout.chars[0] ? (char[]){layout.chars[i], '\0'} : given.at[i];
@@ -62,4 +63,6 @@ static bool plan(const void *untyped, View *view, Error *error) {
     return true;
 }
 
-const Op op_transpose = {"transpose", "Reorders the axes. auto is HWCN for blocks of more than 8 rows, else HWNC.", args, sizeof(Params), .plan = plan};
+const Op op_transpose = {"transpose",
+                         "Reorders the axes. auto is HWCN for blocks of more than 8 rows, else HWNC.", args,
+                         sizeof(Params), .plan = plan};

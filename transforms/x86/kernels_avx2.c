@@ -33,7 +33,8 @@ static inline __m256i round_sum(__m256i high, __m256i low, bool exact, int bits)
 }
 
 // Four pixels at a time: half 0 sums pixels 0 and 2, half 1 sums pixels 1 and 3.
-static ALWAYS_INLINE void resize_row_as(int16_t *out, const uint8_t *in, const Filter *filter, int pairs, bool exact) {
+static ALWAYS_INLINE void resize_row_as(int16_t *out, const uint8_t *in, const Filter *filter, int pairs,
+                                        bool exact) {
     const __m256i taps_of[2] = {BOTH_LANES(0, -1, 3, -1, 1, -1, 4, -1, 2, -1, 5, -1, -1, -1, -1, -1),
                                 BOTH_LANES(8, -1, 11, -1, 9, -1, 12, -1, 10, -1, 13, -1, -1, -1, -1, -1)};
     const __m256i weights_of[2] = {_mm256_setr_m128i(_mm_set1_epi32(0x03020100), _mm_set1_epi32(0x0B0A0908)),
@@ -60,7 +61,8 @@ static ALWAYS_INLINE void resize_row_as(int16_t *out, const uint8_t *in, const F
                 }
             }
         }
-        __m256i sums = _mm256_packs_epi32(round_sum(high[0], low[0], exact, bits), round_sum(high[1], low[1], exact, bits));
+        __m256i sums = _mm256_packs_epi32(round_sum(high[0], low[0], exact, bits),
+                                          round_sum(high[1], low[1], exact, bits));
         if (exact)
             sums = _mm256_min_epi16(_mm256_max_epi16(sums, _mm256_setzero_si256()), _mm256_set1_epi16(255));
         sums = _mm256_shuffle_epi8(sums, drop_fourth);
@@ -77,8 +79,8 @@ static void resize_row(int16_t *out, const uint8_t *in, const Filter *filter) {
         resize_row_as(out, in, filter, filter->pairs, false);
 }
 
-static ALWAYS_INLINE void resize_column_as(uint8_t *out, const int16_t *const *rows, int count, const Filter *filter,
-                                           int y, bool exact) {
+static ALWAYS_INLINE void resize_column_as(uint8_t *out, const int16_t *const *rows, int count,
+                                           const Filter *filter, int y, bool exact) {
     const Filter f = *filter;
     int bits = exact ? FILTER_BITS : FILTER_BITS - FILTER_LOW_BITS + FILTER_KEPT_BITS;
     for (int next = 0; next < count; next += 32) {
@@ -87,8 +89,10 @@ static ALWAYS_INLINE void resize_column_as(uint8_t *out, const int16_t *const *r
         for (ptrdiff_t pair = 0; pair < f.pairs; pair++) {
             ptrdiff_t at = (pair * f.pitch + y) * 2;
             for (ptrdiff_t i = 0; i < 4; i++) {
-                __m256i upper = LOAD256(rows[2 * pair] + x + i / 2 * 16), lower = LOAD256(rows[2 * pair + 1] + x + i / 2 * 16);
-                __m256i taps = i % 2 ? _mm256_unpackhi_epi16(upper, lower) : _mm256_unpacklo_epi16(upper, lower);
+                __m256i upper = LOAD256(rows[2 * pair] + x + i / 2 * 16),
+                        lower = LOAD256(rows[2 * pair + 1] + x + i / 2 * 16);
+                __m256i taps =
+                    i % 2 ? _mm256_unpackhi_epi16(upper, lower) : _mm256_unpacklo_epi16(upper, lower);
                 high[i] = add_products(high[i], taps, broadcast32(f.high + at));
                 if (exact)
                     low[i] = add_products(low[i], taps, broadcast32(f.low + at));
@@ -96,7 +100,8 @@ static ALWAYS_INLINE void resize_column_as(uint8_t *out, const int16_t *const *r
         }
         for (int i = 0; i < 4; i++)
             high[i] = round_sum(high[i], low[i], exact, bits);
-        __m256i bytes = _mm256_packus_epi16(_mm256_packs_epi32(high[0], high[1]), _mm256_packs_epi32(high[2], high[3]));
+        __m256i bytes =
+            _mm256_packus_epi16(_mm256_packs_epi32(high[0], high[1]), _mm256_packs_epi32(high[2], high[3]));
         _mm256_storeu_si256((__m256i *)(out + x), _mm256_permute4x64_epi64(bytes, 0xD8));
     }
 }
@@ -171,7 +176,8 @@ static ALWAYS_INLINE void pick_every(uint8_t *out, const uint8_t *in, int64_t co
         __m256i picked = _mm256_setzero_si256();
         for (ptrdiff_t i = 0; i < stride; i++) {
             __m256i bytes = load_lanes(in + done * stride + i * 16, in + (done + 16) * stride + i * 16);
-            picked = _mm256_or_si256(picked, _mm256_shuffle_epi8(bytes, _mm256_broadcastsi128_si256(LOAD128(masks[i]))));
+            picked = _mm256_or_si256(
+                picked, _mm256_shuffle_epi8(bytes, _mm256_broadcastsi128_si256(LOAD128(masks[i]))));
         }
         _mm256_storeu_si256((__m256i *)(out + done), picked);
     }
@@ -197,7 +203,8 @@ static inline __m256i normalized(const Normalize *job, int64_t i) {
 }
 
 static inline __m256i upper_halves(__m256i first, __m256i second) {
-    return _mm256_permute4x64_epi64(_mm256_packus_epi32(_mm256_srli_epi32(first, 16), _mm256_srli_epi32(second, 16)), 0xD8);
+    return _mm256_permute4x64_epi64(
+        _mm256_packus_epi32(_mm256_srli_epi32(first, 16), _mm256_srli_epi32(second, 16)), 0xD8);
 }
 
 static ALWAYS_INLINE void normalize(const Normalize *job, int width) {
@@ -208,7 +215,8 @@ static ALWAYS_INLINE void normalize(const Normalize *job, int width) {
     for (__m256i *out = n.out; i + 32 / width <= n.count; i += 32 / width, out++) {
         __m256i result = normalized(&n, i);
         if (width == 2)
-            result = upper_halves(_mm256_add_epi32(result, half), _mm256_add_epi32(normalized(&n, i + 8), half));
+            result =
+                upper_halves(_mm256_add_epi32(result, half), _mm256_add_epi32(normalized(&n, i + 8), half));
         if (bypass)
             _mm256_stream_si256(out, result);
         else
@@ -232,13 +240,15 @@ static inline __m256i round_to_even(const float *in) {
     __m256i bits = _mm256_castps_si256(values);
     __m256i odd = _mm256_and_si256(_mm256_srli_epi32(bits, 16), _mm256_set1_epi32(1));
     return _mm256_blendv_epi8(_mm256_add_epi32(bits, _mm256_add_epi32(odd, _mm256_set1_epi32(0x7FFF))),
-                              _mm256_set1_epi32(0x7FC00000), _mm256_castps_si256(_mm256_cmp_ps(values, values, _CMP_UNORD_Q)));
+                              _mm256_set1_epi32(0x7FC00000),
+                              _mm256_castps_si256(_mm256_cmp_ps(values, values, _CMP_UNORD_Q)));
 }
 
 static void to_bfloat16(uint16_t *out, const float *in, int64_t count) {
     int64_t i = 0;
     for (; i + 16 <= count; i += 16)
-        _mm256_storeu_si256((__m256i *)(out + i), upper_halves(round_to_even(in + i), round_to_even(in + i + 8)));
+        _mm256_storeu_si256((__m256i *)(out + i),
+                            upper_halves(round_to_even(in + i), round_to_even(in + i + 8)));
     kernels_plain.to_bfloat16(out + i, in + i, count - i);
 }
 
