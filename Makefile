@@ -26,7 +26,7 @@ C_FILES := $(shell find base transforms infeed config daemon tests -name '*.[ch]
 MAKEFLAGS += -j$(shell nproc) --no-builtin-rules
 export INFEEDD_BIN := $(abspath $(BUILD)/infeedd)
 
-.PHONY: all demo test test-unit test-e2e test-sanitized lint format bench clean
+.PHONY: all demo test test-unit test-e2e test-sanitized test-emulated lint format bench bench-kernels clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -78,7 +78,7 @@ demo: $(BUILD)/infeedd $(VENV)/has-client
 
 test: test-unit test-e2e
 
-test-unit: $(UNIT_TESTS)
+test-unit: $(UNIT_TESTS) $(BUILD)/tests/kernels/check
 	@set -e; for test in $^; do $$test; done
 
 test-e2e: $(BUILD)/infeedd $(VENV)/has-test | test-unit
@@ -87,9 +87,30 @@ test-e2e: $(BUILD)/infeedd $(VENV)/has-test | test-unit
 test-sanitized:
 	$(MAKE) BUILD=$(BUILD)-sanitized SANITIZE=address,undefined CFLAGS="-O1 -g" test
 
-bench: $(BUILD)/infeedd $(BUILD)/tests/bench/layout $(VENV)/has-test
+bench: $(BUILD)/infeedd $(BUILD)/tests/bench/layout $(VENV)/has-test $(VENV)/has-jax
 	$(PYTHON) tests/bench/run.py $${DATA:+--data "$$DATA"}
 	$(PYTHON) tests/bench/layout.py $(BUILD)/tests/bench/layout
+
+# The kernel harness. Emulated builds check results on any x86 machine; their timings mean nothing.
+
+KERNEL_SOURCES := tests/kernels/check.c transforms/kernels.c transforms/kernels_plain.c
+EMULATED_FLAGS = -std=gnu11 -D_GNU_SOURCE -I. -O2 -ffp-contract=off $(WARNINGS)
+
+$(BUILD)/tests/kernels/check: $(call objects,$(KERNEL_SOURCES) $(wildcard transforms/$(ISA_FOLDER)/*.c))
+	$(LINK)
+
+$(BUILD)/check-neon: $(KERNEL_SOURCES) $(wildcard transforms/arm/*.c) transforms/kernels.h | $(BUILD)/packages-emulation
+	aarch64-linux-gnu-gcc $(EMULATED_FLAGS) -static -o $@ $(filter %.c,$^)
+
+$(BUILD)/check-avx512: $(KERNEL_SOURCES) $(wildcard transforms/x86/*.c) transforms/kernels.h | $(BUILD)/packages-emulation
+	$(CC) $(EMULATED_FLAGS) -Wno-psabi -mavx2 -DEMULATE_AVX512 -o $@ $(filter %.c,$^)
+
+test-emulated: $(BUILD)/check-neon $(BUILD)/check-avx512
+	qemu-aarch64 $(BUILD)/check-neon
+	$(BUILD)/check-avx512
+
+bench-kernels: $(BUILD)/tests/kernels/check
+	$< --bench
 
 TIDY_CHECKS := $(patsubst %.c,$(BUILD)/%.tidy,$(SOURCES) $(wildcard daemon/*.c tests/*/*.c))
 

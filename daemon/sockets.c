@@ -35,6 +35,7 @@ int sockets_listen_tcp(const Address *address, Error *error) {
         return -1;
     }
     // "localhost" may have both kinds, and IPv6 may be off.
+    assert(found);
     const struct addrinfo *chosen = found;
     for (const struct addrinfo *other = found; other && chosen->ai_family != AF_INET; other = other->ai_next)
         if (other->ai_family == AF_INET)

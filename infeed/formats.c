@@ -3,6 +3,7 @@
 #define EACH_FORMAT(X) \
     X(tfrecord)        \
     X(image_folder)    \
+    X(npy)             \
     X(synthetic)
 
 #define DECLARE(name) extern const Format format_##name;

@@ -36,7 +36,7 @@ static int64_t saturate(double value, int64_t low, int64_t high) {
     return value >= (double)high ? high : (int64_t)value;
 }
 
-// NOLINTBEGIN(bugprone-macro-parentheses, bugprone-signed-char-misuse): the arguments are types
+// NOLINTBEGIN(bugprone-signed-char-misuse): int8 is a number here
 #define CONVERT(Out, In, expression)         \
     for (int64_t i = 0; i < count; i++) {    \
         In x = ((const In *)in)[i];          \
@@ -121,7 +121,7 @@ static void from_float64(void *restrict out, DType to, const void *restrict in, 
         CONVERT(uint16_t, double, to_float16(x));
     }
 }
-// NOLINTEND(bugprone-macro-parentheses, bugprone-signed-char-misuse)
+// NOLINTEND(bugprone-signed-char-misuse)
 
 // The type that a conversion without a loop of its own passes through.
 static DType halfway(DType to, DType from) {

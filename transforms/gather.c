@@ -7,8 +7,8 @@ enum {
     SHORTEST_STRIDED_LINE = 8, // a shorter one is listed element by element
     TILE_BYTES = 4096,
     PERIOD_TILES = 4,
-    TRANSPOSE_TILE_BYTES = 192 * 1024,
-    TRANSPOSE_ROW_BYTES = 1536, // how much of each input row a tile reads
+    TRANSPOSE_TILE_BYTES = 384 * 1024,
+    TRANSPOSE_TILE_LINES = 1536,
     LONGEST_TRANSPOSED_LINE = 65536,
     TILE_ALIGNMENT = 32, // lines; keeps the output aligned for stores that bypass the cache
 };
@@ -26,10 +26,9 @@ static int split_last(Digit *digits, int count, int64_t limit) {
 
 static int64_t lines_per_tile(const Gather *gather) {
     int64_t line_bytes = gather->line_length * gather->width;
-    int64_t lines =
-        gather->kind == GATHER_TRANSPOSE
-            ? clamp64(TRANSPOSE_TILE_BYTES / line_bytes, WINDOW_BYTES, TRANSPOSE_ROW_BYTES / gather->width)
-            : max64(TILE_BYTES / line_bytes, 1);
+    int64_t lines = gather->kind == GATHER_TRANSPOSE
+                        ? clamp64(TRANSPOSE_TILE_BYTES / line_bytes, WINDOW_BYTES, TRANSPOSE_TILE_LINES)
+                        : max64(TILE_BYTES / line_bytes, 1);
     return lines > TILE_ALIGNMENT ? lines - lines % TILE_ALIGNMENT : lines;
 }
 
@@ -91,7 +90,7 @@ static bool list_lines(Gather *gather, const View *view, const Digit *period, in
             last->end += gather->line_length;
             continue;
         }
-        if (gather->span_count == capacity) {
+        if (!gather->spans || gather->span_count == capacity) {
             capacity = 2 * capacity + 64;
             PadSpan *larger = realloc(gather->spans, capacity * sizeof *larger);
             if (!larger)
@@ -148,7 +147,7 @@ static int sorted_moves(const Gather *gather, const Tile *tile, Move *moves) {
 
 // Returns how many windows there are, and writes them if there is room.
 static int64_t group_windows(Gather *gather, int32_t discard) {
-    Move moves[TRANSPOSE_ROW_BYTES];
+    Move moves[TRANSPOSE_TILE_LINES];
     int64_t count = 0;
     for (Tile *tile = gather->tiles; tile < gather->tiles + gather->tile_count; tile++) {
         tile->first_window = count;
@@ -223,38 +222,13 @@ void gather_destroy(Gather *gather) {
     *gather = (Gather){0};
 }
 
-// Copies `chunk` bytes where `size` would do: each run overwrites the excess of the one before.
-static ALWAYS_INLINE void copy_runs_by(uint8_t *restrict out, const uint8_t *restrict in,
-                                       const int32_t *offsets, int64_t count, int64_t size, size_t chunk) {
-#pragma GCC unroll 8
-    for (int64_t i = 0; i < count; i++)
-        memcpy(out + i * size, in + offsets[i], chunk);
-}
-
-static void copy_runs(uint8_t *out, const uint8_t *in, const int32_t *offsets, int64_t count, int64_t size) {
-    if (size == 1)
-        copy_runs_by(out, in, offsets, count, size, 1);
-    else if (size <= 4)
-        copy_runs_by(out, in, offsets, count, size, 4);
-    else if (size <= 8)
-        copy_runs_by(out, in, offsets, count, size, 8);
-    else if (size <= 16)
-        copy_runs_by(out, in, offsets, count, size, 16);
-    else if (size <= 32)
-        copy_runs_by(out, in, offsets, count, size, 32);
-    else if (size <= KERNEL_SLACK)
-        copy_runs_by(out, in, offsets, count, size, KERNEL_SLACK);
-    else
-        copy_runs_by(out, in, offsets, count, size, size);
-}
-
 const uint8_t *gather_tile(const Gather *gather, const Tile *tile, const uint8_t *period, uint8_t *buffer) {
     const int32_t *offsets = gather->offsets + tile->first_line;
     int64_t count = tile[1].first_line - tile->first_line, line_bytes = gather->line_length * gather->width;
     if (tile->is_contiguous)
         return period + offsets[0];
     if (gather->kind == GATHER_RUNS) {
-        copy_runs(buffer, period, offsets, count, line_bytes);
+        kernels.copy_runs(buffer, period, offsets, count, line_bytes);
     } else if (gather->kind == GATHER_PICK) {
         for (int64_t i = 0; i < count; i++)
             kernels.pick(buffer + i * line_bytes, period + offsets[i], gather->line_length,
@@ -266,6 +240,26 @@ const uint8_t *gather_tile(const Gather *gather, const Tile *tile, const uint8_t
                          gather->line_stride * gather->width});
     }
     return buffer;
+}
+
+void gather_prefetch_start(Prefetch *prefetch, const Gather *gather, const Tile *tile,
+                           const uint8_t *period) {
+    enum { CACHE_LINE = 64 };
+    int count = 0;
+    for (int64_t i = tile->first_window; i < tile[1].first_window && count + 2 <= PREFETCH_MAX_LINES; i++) {
+        for (int byte = 0; byte < WINDOW_BYTES; byte += WINDOW_BYTES - 1) {
+            int32_t offset = gather->windows[i].source + byte;
+            if (count == 0 || (uintptr_t)(period + offset) / CACHE_LINE >
+                                  (uintptr_t)(period + prefetch->lines[count - 1]) / CACHE_LINE)
+                prefetch->lines[count++] = offset;
+        }
+    }
+    prefetch->row = period;
+    prefetch->row_stride = gather->line_stride * gather->width;
+    prefetch->rows_left = count ? gather->line_length : 0;
+    prefetch->line_count = count;
+    prefetch->next_line = 0;
+    prefetch->share = count ? ceil_div(count * 1024, tile[1].first_line - tile->first_line) : 0;
 }
 
 Text gather_describe(const Gather *gather) {

@@ -51,5 +51,30 @@ void gather_destroy(Gather *gather);
 // `period` is the input of the tile's period. Returns the tile's elements, in `buffer` or in the input.
 const uint8_t *gather_tile(const Gather *gather, const Tile *tile, const uint8_t *period, uint8_t *buffer);
 
+// A transpose reads too many rows at once for the CPU to see the pattern. So the next tile's input is
+// fetched a little at a time while this tile's output is written.
+enum { PREFETCH_MAX_LINES = 128 };
+
+typedef struct {
+    const uint8_t *row;
+    int64_t row_stride, rows_left;
+    int32_t lines[PREFETCH_MAX_LINES]; // the cache lines of one row
+    int line_count, next_line;
+    int64_t share; // lines for every 1,024 elements of output
+} Prefetch;
+
+void gather_prefetch_start(Prefetch *prefetch, const Gather *gather, const Tile *tile, const uint8_t *period);
+
+static inline void gather_prefetch(Prefetch *prefetch, int64_t elements) {
+    for (int64_t count = (elements * prefetch->share + 1023) / 1024; count > 0 && prefetch->rows_left > 0;
+         count--) {
+        __builtin_prefetch(prefetch->row + prefetch->lines[prefetch->next_line], 0, 2);
+        if (++prefetch->next_line == prefetch->line_count) {
+            prefetch->next_line = 0;
+            prefetch->row += --prefetch->rows_left ? prefetch->row_stride : 0;
+        }
+    }
+}
+
 // "transpose x8, lines of 128"
 Text gather_describe(const Gather *gather);

@@ -2,8 +2,7 @@
 
 const char *const cpu_level_names[] = {"auto", "scalar", "avx2", "avx512", "neon", NULL};
 
-Kernels kernels;
-static CpuLevel selected;
+static CpuLevel selected = CPU_SCALAR;
 
 static CpuLevel best_level(void) {
 #if defined(__x86_64__)
@@ -28,6 +27,11 @@ bool kernels_select(CpuLevel level) {
 #if defined(__x86_64__)
     if (level >= CPU_AVX2)
         kernels_add_avx2(&kernels);
+    if (level == CPU_AVX512)
+        kernels_add_avx512(&kernels);
+#elif defined(__aarch64__)
+    if (level == CPU_NEON)
+        kernels_add_neon(&kernels);
 #endif
     return true;
 }

@@ -54,6 +54,8 @@ typedef struct {
 
     // By the log of the element's width: x8, x16, x32, x64.
     void (*transpose[4])(const Transpose *job);
+    // Joins `count` runs of `size` bytes. `out` has slack.
+    void (*copy_runs)(uint8_t *out, const uint8_t *in, const int32_t *offsets, int64_t count, int64_t size);
     // Every `stride`th element. `out` has slack.
     void (*pick)(uint8_t *out, const uint8_t *in, int64_t count, int64_t stride, int width);
 
@@ -74,7 +76,8 @@ extern const char *const cpu_level_names[];
 extern const Kernels kernels_plain;
 extern Kernels kernels;
 
-// Fills `kernels`, before any thread uses it. False if this CPU lacks the level.
+// `kernels` starts plain. This changes it, before any other thread uses it. False if this CPU lacks the
+// level.
 bool kernels_select(CpuLevel level);
 CpuLevel kernels_level(void);
 
@@ -92,7 +95,7 @@ static inline Normalize normalize_rest(const Normalize *job, int64_t done, int w
                        job->mean + done,
                        job->scale + done,
                        job->count - done,
-                       false};
+                       job->bypass_cache};
 }
 
 // Fills the shuffles that gather 16 bytes of `pick` from `stride` input vectors. 0x80 selects nothing.

@@ -81,6 +81,31 @@ static void pick(uint8_t *out, const uint8_t *in, int64_t count, int64_t stride,
         pick_width(out, in, count, stride, 8);
 }
 
+// Copies `chunk` bytes where `size` would do: each run overwrites the excess of the one before.
+static ALWAYS_INLINE void copy_runs_by(uint8_t *restrict out, const uint8_t *restrict in,
+                                       const int32_t *offsets, int64_t count, int64_t size, size_t chunk) {
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < count; i++)
+        memcpy(out + i * size, in + offsets[i], chunk);
+}
+
+static void copy_runs(uint8_t *out, const uint8_t *in, const int32_t *offsets, int64_t count, int64_t size) {
+    if (size == 1)
+        copy_runs_by(out, in, offsets, count, size, 1);
+    else if (size <= 4)
+        copy_runs_by(out, in, offsets, count, size, 4);
+    else if (size <= 8)
+        copy_runs_by(out, in, offsets, count, size, 8);
+    else if (size <= 16)
+        copy_runs_by(out, in, offsets, count, size, 16);
+    else if (size <= 32)
+        copy_runs_by(out, in, offsets, count, size, 32);
+    else if (size <= KERNEL_SLACK)
+        copy_runs_by(out, in, offsets, count, size, KERNEL_SLACK);
+    else
+        copy_runs_by(out, in, offsets, count, size, size);
+}
+
 static float normalized(const Normalize *job, int64_t i) {
     return ((float)job->in[i] - job->mean[i]) * job->scale[i];
 }
@@ -109,14 +134,14 @@ static void copy_out(uint8_t *out, const uint8_t *in, size_t size) {
 static void fence(void) {
 }
 
-const Kernels kernels_plain = {
-    .resize_row = resize_row,
-    .resize_column = resize_column,
-    .transpose = {transpose_x8, transpose_x16, transpose_x32, transpose_x64},
-    .pick = pick,
-    .normalize_to_float32 = normalize_to_float32,
-    .normalize_to_bfloat16 = normalize_to_bfloat16,
-    .to_bfloat16 = to_bfloat16,
-    .copy_out = copy_out,
-    .fence = fence,
-};
+#define PLAIN_KERNELS                                                                                     \
+    {                                                                                                     \
+        .resize_row = resize_row, .resize_column = resize_column,                                         \
+        .transpose = {transpose_x8, transpose_x16, transpose_x32, transpose_x64}, .pick = pick,           \
+        .copy_runs = copy_runs, .normalize_to_float32 = normalize_to_float32,                             \
+        .normalize_to_bfloat16 = normalize_to_bfloat16, .to_bfloat16 = to_bfloat16, .copy_out = copy_out, \
+        .fence = fence,                                                                                   \
+    }
+
+const Kernels kernels_plain = PLAIN_KERNELS;
+Kernels kernels = PLAIN_KERNELS;

@@ -43,3 +43,28 @@ bool op_check_sizes(Ints size, const Shape *shape, Error *error) {
 bool op_check_range(Numbers range, const char *name, Error *error) {
     return (range.count == 2 && range.at[0] <= range.at[1]) || REFUSE(error, "%s must be [low, high]", name);
 }
+
+bool op_refuse_batch_axis(int axis, Error *error) {
+    return REFUSE(
+        error, "axis %d holds the rows, which must stay as they are so that the fields stay aligned", axis);
+}
+
+bool op_check_per_axis(const View *view, int count, const char *name, Error *error) {
+    return count == view->shape.rank ||
+           REFUSE(error, "%s has %d entries, but the block has %d axes, the batch axis included", name, count,
+                  view->shape.rank);
+}
+
+bool op_choose_axes(const View *view, Texts axes, bool *chosen, Error *error) {
+    int batch = op_batch_axis(view, error), axis;
+    for (int i = 0; i < axes.count && batch >= 0; i++) {
+        if (!op_find_axis(&view->shape, axes.at[i], &axis, error))
+            return false;
+        if (axis == batch)
+            return op_refuse_batch_axis(batch, error);
+        if (chosen[axis])
+            return REFUSE(error, "axis %d is named twice", axis);
+        chosen[axis] = true;
+    }
+    return batch >= 0;
+}

@@ -36,6 +36,15 @@ extern const Op *const ops[];
 // Tensor transforms leave the rows alone, so they must know which axis holds them. Returns it, or -1.
 int op_batch_axis(const View *view, Error *error);
 
+// Returns false.
+bool op_refuse_batch_axis(int axis, Error *error);
+
+// Whether `name` has one of its `count` entries for each axis.
+bool op_check_per_axis(const View *view, int count, const char *name, Error *error);
+
+// Sets a flag for each axis that is named. None may be the batch axis.
+bool op_choose_axes(const View *view, Texts axes, bool *chosen, Error *error);
+
 // Resolves a number, negative from the end, or a letter.
 bool op_find_axis(const Shape *shape, const char *axis, int *index, Error *error);
 

@@ -3,16 +3,32 @@
 // In the order of `infeedd help transforms`.
 #define EACH_OP(X)         \
     X(decode_image)        \
+    X(decode_raw)          \
     X(resize)              \
     X(center_crop)         \
     X(center_resized_crop) \
     X(random_resized_crop) \
     X(random_flip)         \
     X(space_to_depth)      \
+    X(depth_to_space)      \
+    X(space_to_batch)      \
+    X(batch_to_space)      \
     X(transpose)           \
+    X(reshape)             \
+    X(squeeze)             \
+    X(expand_dims)         \
+    X(flatten)             \
+    X(pad)                 \
+    X(slice)               \
+    X(reverse)             \
+    X(tile)                \
     X(normalize)           \
     X(add)                 \
-    X(cast)
+    X(multiply)            \
+    X(clip)                \
+    X(cast)                \
+    X(quantize)            \
+    X(one_hot)
 
 #define DECLARE(name) extern const Op op_##name;
 #define LIST(name) &op_##name,

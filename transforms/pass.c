@@ -2,6 +2,7 @@
 
 #include "transforms/cast.h"
 
+enum { PREFETCH_INTERVAL = 1024 }; // bytes of input; longer bursts stall
 enum { CHUNK_BYTES = CHUNK_ELEMENTS * sizeof(int64_t) };
 
 // A larger output would only push the input out of the cache, and its reader is usually a DMA engine.
@@ -89,22 +90,27 @@ static void run_chunk(const Pass *pass, const Stretch *stretch, Chunk chunk, boo
     copy_out(stretch->out, current, chunk.count * dtype_size(pass->dtype), bypass_cache);
 }
 
-// `base` is the output element where the tile's period starts.
-static void run_tile(const Pass *pass, const Tile *tile, uint8_t *out, const uint8_t *period, int64_t base,
-                     uint8_t *scratch) {
+// Where a tile lies.
+typedef struct {
+    const Tile *tile;
+    const uint8_t *period;
+    int64_t base; // the output element where its period starts
+} Spot;
+
+static void run_tile(const Pass *pass, const Spot *spot, uint8_t *out, Prefetch *next, uint8_t *scratch) {
     const Gather *gather = &pass->gather;
+    const Tile *tile = spot->tile;
     int width = dtype_size(pass->dtype);
     bool bypass_cache = pass->elements * width > LARGEST_CACHED_OUTPUT;
     int64_t first = tile->first_line * gather->line_length, end = tile[1].first_line * gather->line_length;
-    Stretch stretch = {out + (base + first) * width,
-                       gather_tile(gather, tile, period, scratch + 2 * CHUNK_BYTES), first,
+    int64_t most = next->rows_left ? PREFETCH_INTERVAL / gather->width : CHUNK_ELEMENTS;
+    Stretch stretch = {out + (spot->base + first) * width,
+                       gather_tile(gather, tile, spot->period, scratch + 2 * CHUNK_BYTES), first,
                        gather->spans ? gather->spans + tile->first_span : NULL};
-    if (pass->arithmetic.stage_count == 0) {
-        copy_out(stretch.out, stretch.in, (end - first) * width, bypass_cache);
-        return;
-    }
     while (stretch.first < end) {
-        Chunk chunk = arithmetic_chunk(&pass->arithmetic, base + stretch.first, end - stretch.first);
+        Chunk chunk =
+            arithmetic_chunk(&pass->arithmetic, spot->base + stretch.first, min64(end - stretch.first, most));
+        gather_prefetch(next, chunk.count);
         run_chunk(pass, &stretch, chunk, bypass_cache, scratch);
         stretch.out += chunk.count * width;
         stretch.in += chunk.count * gather->width;
@@ -140,18 +146,23 @@ static void fill_invalid_rows(const Pass *pass, const PassData *data, int64_t fi
 void pass_run(const Pass *pass, const PassData *data, int64_t first_tile, int64_t end_tile,
               uint8_t *scratch) {
     const Gather *gather = &pass->gather;
-    int64_t period = first_tile / gather->tile_count, tile = first_tile % gather->tile_count;
+    int64_t period = first_tile / gather->tile_count,
+            period_elements = gather->line_count * gather->line_length;
     Odometer odometer;
     odometer_start(&odometer, gather->outer, gather->outer_count, (Counters){.offset = gather->origin},
                    period);
+    Spot next = {&gather->tiles[first_tile % gather->tile_count],
+                 data->in + odometer.at.offset * gather->width, period * period_elements};
     for (int64_t done = first_tile; done < end_tile; done++) {
-        run_tile(pass, &gather->tiles[tile], data->out, data->in + odometer.at.offset * gather->width,
-                 period * gather->line_count * gather->line_length, scratch);
-        if (++tile == gather->tile_count) {
-            tile = 0;
-            period++;
+        Spot spot = next;
+        if (++next.tile == gather->tiles + gather->tile_count) {
             odometer_advance(&odometer);
+            next = (Spot){gather->tiles, data->in + odometer.at.offset * gather->width,
+                          next.base + period_elements};
         }
+        Prefetch prefetch;
+        gather_prefetch_start(&prefetch, gather, next.tile, next.period);
+        run_tile(pass, &spot, data->out, &prefetch, scratch);
     }
     kernels.fence();
     if (data->valid && !pass->mixes_rows)

@@ -60,14 +60,17 @@ TableEntry view_resolve(const View *view, Counters at) {
     return (TableEntry){entry.offset + at.offset, (int32_t)(entry.channel + at.channel), entry.pad};
 }
 
-void view_settle(View *view, const int *original_place) {
-    int batch = shape_find(&view->shape, 'N');
+void view_settle(View *view, const int *places) {
+    int batch = shape_find(&view->shape, 'N'), keys[MAX_RANK];
     if (batch < 0)
         return;
     view->restore_shape = view->shape;
+    for (int axis = 0; axis < view->shape.rank; axis++)
+        keys[axis] = axis == batch ? -1 : (places ? places[axis] : 0) * MAX_RANK + axis;
     for (int axis = 0; axis < view->shape.rank; axis++) {
-        int in_order = axis == batch ? 0 : axis + (axis < batch);
-        view->original_place[axis] = original_place ? original_place[axis] : in_order;
+        view->original_place[axis] = 0;
+        for (int other = 0; other < view->shape.rank; other++)
+            view->original_place[axis] += keys[other] < keys[axis];
     }
     view->row_stride = shape_elements(&view->shape, batch + 1);
     view->mixes_rows |= view->shape.sizes[batch] % view->rows != 0;
@@ -244,6 +247,37 @@ bool view_rearrange(View *view, int rank, const int64_t *sizes, const int *order
             moved[count++] = view->digits[i];
     replace_digits(view, 0, view->digit_count, moved, count);
     view->shape = *shape;
+    return true;
+}
+
+bool view_rearrange_back(View *view, int rank, const int64_t *sizes, const int *order, const Shape *shape,
+                         Error *error) {
+    int64_t moved_sizes[2 * MAX_RANK] = {0};
+    int inverse[2 * MAX_RANK] = {0};
+    for (int i = 0; i < rank; i++) {
+        moved_sizes[i] = sizes[order[i]];
+        inverse[order[i]] = i;
+    }
+    return view_rearrange(view, rank, moved_sizes, inverse, shape, error);
+}
+
+bool view_insert_axis(View *view, int axis, Error *error) {
+    Shape *shape = &view->shape;
+    int places[MAX_RANK];
+    if (shape->rank == MAX_RANK)
+        return FAIL(error, ERROR_INVALID, "a block may have at most %d axes", MAX_RANK);
+    memcpy(places, view->original_place, sizeof places);
+    bool is_channels = axis == shape->rank && shape_find(shape, 'C') < 0 && shape_find(shape, 'N') >= 0;
+    for (int i = shape->rank; i > axis; i--) {
+        shape->sizes[i] = shape->sizes[i - 1];
+        shape->names[i] = shape->names[i - 1];
+        places[i] = places[i - 1];
+    }
+    shape->sizes[axis] = 1;
+    shape->names[axis] = is_channels ? 'C' : '?';
+    if (axis == shape->rank++)
+        places[axis] = MAX_RANK;
+    view_settle(view, places);
     return true;
 }
 

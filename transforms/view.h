@@ -87,6 +87,13 @@ void view_reshape(View *view, const Shape *shape);
 bool view_rearrange(View *view, int rank, const int64_t *sizes, const int *order, const Shape *shape,
                     Error *error);
 
+// Undoes `view_rearrange` with the same sizes and order.
+bool view_rearrange_back(View *view, int rank, const int64_t *sizes, const int *order, const Shape *shape,
+                         Error *error);
+
+// Adds an axis of size 1. A last axis becomes the channels if there are none.
+bool view_insert_axis(View *view, int axis, Error *error);
+
 // Keeps `count` elements of an axis, `step` apart.
 bool view_slice(View *view, int axis, int64_t first, int64_t step, int64_t count, Error *error);
 
@@ -108,8 +115,9 @@ bool view_cast(View *view, DType dtype, Error *error);
 // Adds a step from the view's type to `step.to`. With `channel_axis` other than -1, it is per channel.
 bool view_add_step(View *view, Step step, int channel_axis, Error *error);
 
-// Notes where the batch axis is now. `original_place` may be NULL for "batch first, the rest in order".
-void view_settle(View *view, const int *original_place);
+// Notes where the batch axis is now. `places` sort the axes into their original order; NULL keeps the present
+// one. The batch axis always sorts first.
+void view_settle(View *view, const int *places);
 
 // Drops digits of size 1 and joins neighbours that count as one. Returns the new count.
 int digits_simplify(Digit *digits, int count);

@@ -116,5 +116,6 @@ bool files_find(const Value *patterns, Arena *arena, Files *files, Error *error)
         if (!files_walk(paths.at[i], arena, files, error))
             return false;
     files_sort(files);
-    return files->count > 0 || FAIL(error, ERROR_INVALID, "%s holds no file", paths.at[0]);
+    return files->count > 0 ||
+           FAIL(error, ERROR_INVALID, "%s holds no file", value_path(arena, value_at(patterns, 0)));
 }

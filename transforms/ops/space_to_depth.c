@@ -1,6 +1,4 @@
 // SpaceToDepth and its inverse, on named axes in any order.
-#include <string.h>
-
 #include "transforms/op.h"
 
 typedef struct {
@@ -71,15 +69,10 @@ static bool plan(const Params *params, View *view, bool to_depth, Error *error) 
                       volume, result.sizes[channel]);
     result.sizes[channel] = to_depth ? result.sizes[channel] * volume : result.sizes[channel] / volume;
 
-    int64_t sizes[2 * MAX_RANK], deep_sizes[2 * MAX_RANK];
-    int order[2 * MAX_RANK] = {0}, inverse[2 * MAX_RANK];
-    int count = list_fine_axes(params, to_depth ? &view->shape : &result, sizes, order);
-    for (int i = 0; i < count; i++) {
-        deep_sizes[i] = sizes[order[i]];
-        inverse[order[i]] = i;
-    }
-    if (!view_rearrange(view, count, to_depth ? sizes : deep_sizes, to_depth ? order : inverse, &result,
-                        error))
+    int64_t sizes[2 * MAX_RANK];
+    int order[2 * MAX_RANK] = {0},
+                  count = list_fine_axes(params, to_depth ? &view->shape : &result, sizes, order);
+    if (!(to_depth ? view_rearrange : view_rearrange_back)(view, count, sizes, order, &result, error))
         return false;
     view_settle(view, view->original_place);
     return true;
@@ -91,3 +84,10 @@ static bool plan_to_depth(const void *params, View *view, Error *error) {
 
 const Op op_space_to_depth = {"space_to_depth", "Moves each block of pixels into the channels.", args,
                               sizeof(Params), .plan = plan_to_depth};
+
+static bool plan_to_space(const void *params, View *view, Error *error) {
+    return plan(params, view, false, error);
+}
+
+const Op op_depth_to_space = {"depth_to_space", "Spreads the channels out into blocks of pixels.", args,
+                              sizeof(Params), .plan = plan_to_space};

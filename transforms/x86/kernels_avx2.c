@@ -168,6 +168,24 @@ static void transpose_x32(const Transpose *job) {
     transpose(job, 4);
 }
 
+// Short runs are bound by their stores, so two share one.
+static void copy_runs(uint8_t *out, const uint8_t *in, const int32_t *offsets, int64_t count, int64_t size) {
+    int64_t done = 0;
+    if (size <= 8) {
+        __m128i places = _mm_setr_epi8(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+        __m128i in_second = _mm_cmpgt_epi8(places, _mm_set1_epi8((char)(size - 1)));
+        __m128i close_gap = _mm_add_epi8(places, _mm_and_si128(in_second, _mm_set1_epi8((char)(8 - size))));
+#pragma GCC unroll 4
+        for (; done + 2 <= count; done += 2, out += 2 * size) {
+            __m128i first = _mm_loadl_epi64((const __m128i *)(in + offsets[done]));
+            __m128i both =
+                _mm_blend_epi32(first, _mm256_castsi256_si128(broadcast64(in + offsets[done + 1])), 0xC);
+            _mm_storeu_si128((__m128i *)out, _mm_shuffle_epi8(both, close_gap));
+        }
+    }
+    kernels_plain.copy_runs(out, in, offsets + done, count - done, size);
+}
+
 static ALWAYS_INLINE void pick_every(uint8_t *out, const uint8_t *in, int64_t count, int stride, int width) {
     uint8_t masks[PICK_MAX_STRIDE][16];
     kernels_pick_masks(masks, stride, width);
@@ -212,7 +230,9 @@ static ALWAYS_INLINE void normalize(const Normalize *job, int width) {
     const __m256i half = _mm256_set1_epi32(0x8000);
     bool bypass = n.bypass_cache && (uintptr_t)n.out % 32 == 0;
     int64_t i = 0;
-    for (__m256i *out = n.out; i + 32 / width <= n.count; i += 32 / width, out++) {
+    __m256i *out = n.out;
+#pragma GCC unroll 4
+    for (; i + 32 / width <= n.count; i += 32 / width, out++) {
         __m256i result = normalized(&n, i);
         if (width == 2)
             result =
@@ -272,6 +292,7 @@ void kernels_add_avx2(Kernels *table) {
     table->transpose[0] = transpose_x8;
     table->transpose[1] = transpose_x16;
     table->transpose[2] = transpose_x32;
+    table->copy_runs = copy_runs;
     table->pick = pick;
     table->normalize_to_float32 = normalize_to_float32;
     table->normalize_to_bfloat16 = normalize_to_bfloat16;

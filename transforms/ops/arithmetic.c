@@ -1,4 +1,6 @@
 // Arithmetic with a constant. It keeps the type, and integers wrap around, as in NumPy.
+#include <math.h>
+
 #include "transforms/cast.h"
 #include "transforms/op.h"
 
@@ -35,3 +37,33 @@ static bool plan_add(const void *untyped, View *view, Error *error) {
 }
 
 const Op op_add = {"add", "Adds a constant.", args, sizeof(Params), .plan = plan_add};
+
+static bool plan_multiply(const void *untyped, View *view, Error *error) {
+    const Params *params = untyped;
+    return op_check_value(view->dtype, params->value, "value", error) &&
+           plan_step(view, STEP_MULTIPLY, params->value, 0, error);
+}
+
+const Op op_multiply = {"multiply", "Multiplies by a constant.", args, sizeof(Params), .plan = plan_multiply};
+
+typedef struct {
+    double min, max;
+} ClipParams;
+
+static const Arg clip_args[] = {
+    ARG(ClipParams, min, ARG_NUMBER, "the least value that is kept", .fallback = "-.inf"),
+    ARG(ClipParams, max, ARG_NUMBER, "the greatest", .fallback = ".inf"),
+    {0},
+};
+
+static bool plan_clip(const void *untyped, View *view, Error *error) {
+    const ClipParams *params = untyped;
+    if (params->min > params->max)
+        return REFUSE(error, "min is more than max");
+    if (!dtype_is_float(view->dtype) &&
+        (params->min != floor(params->min) || params->max != floor(params->max)))
+        return REFUSE(error, "min and max must be whole numbers here; cast to a float type first");
+    return plan_step(view, STEP_CLIP, params->min, params->max, error);
+}
+
+const Op op_clip = {"clip", "Keeps values within a range.", clip_args, sizeof(ClipParams), .plan = plan_clip};

@@ -1,0 +1,90 @@
+// Arrays whose first axis counts the samples. A file's index is its header.
+#include "transforms/npy.h"
+
+#include <string.h>
+
+#include "infeed/index.h"
+
+enum { WORD_DATA_OFFSET, WORD_DTYPE, WORD_FIRST_SIZE };
+
+typedef struct {
+    const Value *path;
+} Params;
+
+static const Arg args[] = {
+    ARG(Params, path, ARG_VALUE, "a .npy file, a folder, a glob or a list of them"),
+    {0},
+};
+
+static SampleSpec spec_of(const FileIndex *index) {
+    return (SampleSpec){.dtype = index->words[WORD_DTYPE],
+                        .shape = shape_of_sample((int)index->word_count - WORD_FIRST_SIZE,
+                                                 (const int64_t *)index->words + WORD_FIRST_SIZE)};
+}
+
+static bool scan(const Dataset *dataset, Scanner *scanner, FileIndex *index, Error *error) {
+    (void)dataset;
+    const DataFile *file = scanner->file;
+    Bytes start = {.size = min64(file->size, NPY_LONGEST_HEADER)};
+    NpyHeader header;
+    if (!(start.data = scanner_at(scanner, 0, (int64_t)start.size, error)))
+        return false;
+    if (!npy_read_header(&header, start, file->size, error))
+        return FAIL_AT(error, "%s", file->path);
+    if (header.shape.rank == 0 || shape_elements(&header.shape, 1) == 0)
+        return FAIL(error, ERROR_INVALID, "%s is %s, which holds no samples", file->path,
+                    shape_describe(header.dtype, &header.shape).chars);
+    if (header.is_fortran_order)
+        return FAIL(error, ERROR_INVALID,
+                    "%s is in Fortran order, which scatters each sample over the file; save it with "
+                    "numpy.ascontiguousarray",
+                    file->path);
+    index->sample_count = header.shape.sizes[0];
+    bool ok = index_add_word(index, header.data_offset, error) && index_add_word(index, header.dtype, error);
+    for (int axis = 1; ok && axis < header.shape.rank; axis++)
+        ok = index_add_word(index, header.shape.sizes[axis], error);
+    return ok;
+}
+
+static bool open_files(Dataset *dataset, Error *error) {
+    const Params *params = dataset->params;
+    if (!files_find(params->path, dataset->arena, &dataset->files, error) ||
+        !index_build(dataset, scan, error))
+        return false;
+    SampleSpec first = spec_of(&dataset->indexes[0]);
+    for (size_t i = 1; i < dataset->files.count; i++) {
+        SampleSpec other = spec_of(&dataset->indexes[i]);
+        if (other.dtype != first.dtype || !shape_equal(&other.shape, &first.shape))
+            return FAIL(error, ERROR_INVALID, "the samples of %s are %s, but those of %s are %s",
+                        dataset->files.at[i].path, shape_describe(other.dtype, &other.shape).chars,
+                        dataset->files.at[0].path, shape_describe(first.dtype, &first.shape).chars);
+    }
+    return true;
+}
+
+static void locate(const Dataset *dataset, Record *record) {
+    size_t file = index_locate(dataset, record);
+    SampleSpec spec = spec_of(&dataset->indexes[file]);
+    int64_t size = shape_elements(&spec.shape, 0) * dtype_size(spec.dtype);
+    record_add_part(record, &dataset->files.at[file],
+                    (int64_t)dataset->indexes[file].words[WORD_DATA_OFFSET] + record->number * size, size);
+}
+
+static bool feature(const Dataset *dataset, const Record *record, const char *name, Sample *sample,
+                    Scratch *scratch, Error *error) {
+    (void)scratch, (void)error;
+    SampleSpec spec = spec_of(&dataset->indexes[0]);
+    *sample = sample_dense(spec.dtype, &spec.shape, record_part(record, 0).data);
+    return strcmp(name, "data") == 0;
+}
+
+const Format format_npy = {
+    .name = "npy",
+    .help = "NumPy arrays. The one feature, data, is a slice along the first axis.",
+    .args = args,
+    .params_size = sizeof(Params),
+    .open = open_files,
+    .locate = locate,
+    .feature = feature,
+    .features = (const char *const[]){"data", NULL},
+};
