@@ -26,7 +26,7 @@ C_FILES := $(shell find base transforms infeed config daemon tests -name '*.[ch]
 MAKEFLAGS += -j$(shell nproc) --no-builtin-rules
 export INFEEDD_BIN := $(abspath $(BUILD)/infeedd)
 
-.PHONY: all demo test test-unit test-e2e test-sanitized test-emulated lint format bench bench-kernels clean
+.PHONY: all demo example test test-all test-frameworks test-unit test-e2e test-sanitized test-emulated lint format bench bench-kernels clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -83,6 +83,17 @@ test-unit: $(UNIT_TESTS) $(BUILD)/tests/kernels/check
 
 test-e2e: $(BUILD)/infeedd $(VENV)/has-test | test-unit
 	$(PYTHON) -m pytest $(PYTEST_ARGS)
+
+# A process for each file, since frameworks can abort when they are imported together.
+test-frameworks: $(BUILD)/infeedd $(addprefix $(VENV)/has-,test jax torch)
+	@set -e; for file in tests/frameworks/test_*.py; do $(PYTHON) -m pytest $$file $(PYTEST_ARGS); done
+
+test-all: test
+	$(MAKE) test-emulated
+	$(MAKE) test-frameworks
+
+example: $(BUILD)/infeedd $(VENV)/has-jax
+	$(PYTHON) examples/train_jax.py $(BUILD)/example-checkpoints
 
 test-sanitized:
 	$(MAKE) BUILD=$(BUILD)-sanitized SANITIZE=address,undefined CFLAGS="-O1 -g" test

@@ -1,5 +1,8 @@
 """Client for infeedd: finished training batches as NumPy arrays."""
 
+import importlib
+from types import ModuleType
+
 from infeedd.address import default_address
 from infeedd.daemon import Daemon
 from infeedd.errors import (
@@ -7,6 +10,7 @@ from infeedd.errors import (
     ConnectError,
     DaemonError,
     DataLossError,
+    DisagreementError,
     Error,
     FinishedError,
     InvalidArgumentError,
@@ -30,6 +34,7 @@ __all__ = [
     "Daemon",
     "DaemonError",
     "DataLossError",
+    "DisagreementError",
     "Error",
     "FinishedError",
     "InvalidArgumentError",
@@ -44,3 +49,10 @@ __all__ = [
     "UnavailableError",
     "default_address",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """A framework is imported only when its module is used."""
+    if name in ("jax", "tensorflow", "torch"):
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

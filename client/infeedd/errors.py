@@ -43,6 +43,10 @@ class PipelineChangedError(Error):
     """After a reconnect, the pipeline is not the one that the iterator started with."""
 
 
+class DisagreementError(Error):
+    """The processes of one job would not get the same batches."""
+
+
 class StateError(Error):
     """A state is malformed, or belongs to another stream."""
 

@@ -136,6 +136,11 @@ class Iterator:
         """The step that the next batch will be."""
         return (self._position - self._request.first_position + self.batch_size - 1) // self.batch_size
 
+    @property
+    def identity(self) -> dict[str, Any]:
+        """What decides the batches, apart from the position. Hosts that train together must agree on it."""
+        return {name: getattr(self._opened, name) for name in _FIXED_FOR_LIFE}
+
     def __iter__(self) -> "Iterator":
         if self._finished:
             raise errors.FinishedError("the iterator has finished; call reset() to go through it again")
@@ -205,8 +210,8 @@ class Iterator:
         stream = self._open()
         changes = [
             f"{name} was {before!r} and is {now!r}"
-            for name in _FIXED_FOR_LIFE
-            if (before := getattr(self._opened, name)) != (now := getattr(stream.opened, name))
+            for name, before in self.identity.items()
+            if before != (now := getattr(stream.opened, name))
         ]
         if changes:
             stream.close()
@@ -228,7 +233,7 @@ class Iterator:
         self._check_open()
         if self._stream is None:
             self._stream = self._reopen()
-        # Beyond the slots too: the daemon reads ahead for steps that have none yet.
+        # Beyond the slots too, so that a released slot is refilled without waiting for a request.
         needed = self.step + 2 * self._opened.slot_count
         if self._asked_until < needed:
             until = needed + _STEPS_PER_REQUEST

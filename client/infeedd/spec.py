@@ -1,6 +1,6 @@
 """The shapes and types of a batch, and the arrays that they cut from its bytes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import ml_dtypes
@@ -19,6 +19,9 @@ class TensorSpec:
     dtype: np.dtype[Any]
     layout: str
     """A letter for each axis: N, D, H, W, C, B for a list of blocks, or ? for one without a name."""
+    restore_shape: tuple[int, ...] = field(default=(), repr=False, compare=False)
+    restore_permutation: tuple[int, ...] = field(default=(), repr=False, compare=False)
+    """One block, reshaped to `restore_shape` and transposed by this, is batch-first again."""
 
 
 class BatchFormat:
@@ -26,14 +29,16 @@ class BatchFormat:
         """`stacked_blocks` is the length of the leading axis of blocks, or None for no such axis."""
         lead_shape, lead_layout = ((), "") if stacked_blocks is None else ((stacked_blocks,), "B")
         self.specs = {
-            field.name: TensorSpec(
-                (*lead_shape, *field.shape),
-                np.dtype(ml_dtypes.bfloat16 if field.dtype == "bfloat16" else field.dtype),
-                lead_layout + field.layout,
+            each.name: TensorSpec(
+                (*lead_shape, *each.shape),
+                np.dtype(ml_dtypes.bfloat16 if each.dtype == "bfloat16" else each.dtype),
+                lead_layout + each.layout,
+                tuple(each.restore_shape),
+                tuple(each.restore_permutation),
             )
-            for field in opened.fields
+            for each in opened.fields
         }
-        self._offsets = {field.name: field.offset for field in opened.fields}
+        self._offsets = {each.name: each.offset for each in opened.fields}
 
     def view(self, data: Bytes) -> Batch:
         """Arrays that share `data`'s memory and keep it alive."""

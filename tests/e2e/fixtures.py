@@ -1,0 +1,64 @@
+"""Fixtures for every test folder."""
+
+import os
+import tempfile
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+import support  # noqa: E402
+
+os.environ["INFEEDD_BIN"] = support.PROGRAM
+os.environ["PYTHONPATH"] = str(support.ROOT / "client")
+os.environ["TF_CPP_MIN_LOG_LEVEL"] = "2"
+os.environ.pop("INFEEDD_ADDRESS", None)
+
+
+@pytest.fixture
+def socket_path():
+    """Not under tmp_path, which can be too long for a Unix socket."""
+    with tempfile.TemporaryDirectory() as directory:
+        yield Path(directory) / "s"
+
+
+@pytest.fixture(params=["shm", "grpc"])
+def transport(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    path = os.environ.get("INFEEDD_TEST_DATA")
+    if not path:
+        pytest.skip("INFEEDD_TEST_DATA does not name a folder of real files")
+    return Path(path).resolve()
+
+
+@pytest.fixture(scope="session")
+def photos(tmp_path_factory):
+    """24 JPEGs of many sizes and samplings, in two TFRecord files with ImageNet's keys."""
+    sizes = [(61 + 23 * i, 330 - 11 * i) for i in range(24)]
+    files = [support.encoded(support.picture(i, *size), subsampling=i % 3) for i, size in enumerate(sizes)]
+    labels = [1 + i % 5 for i in range(24)]
+    examples = list(map(support.imagenet_example, files, labels))
+    directory = tmp_path_factory.mktemp("photos")
+    support.write_tfrecord(directory / "train-0", examples[:10])
+    support.write_tfrecord(directory / "train-1", examples[10:])
+    return SimpleNamespace(files=files, labels=labels, source=support.tfrecord(directory / "train-*"))
+
+
+@pytest.fixture(scope="session")
+def real_photos(real_data, tmp_path_factory):
+    files = [path.read_bytes() for path in sorted(real_data.glob("imagenet256/*/*"))]
+    labels = list(range(1, len(files) + 1))
+    path = tmp_path_factory.mktemp("real_photos") / "train-0"
+    support.write_tfrecord(path, map(support.imagenet_example, files, labels))
+    return SimpleNamespace(files=files, labels=labels, source=support.tfrecord(path))
+
+
+@pytest.fixture(params=["photos", "real_photos"])
+def any_photos(request):
+    return request.getfixturevalue(request.param)
