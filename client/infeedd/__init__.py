@@ -4,6 +4,7 @@ import importlib
 from types import ModuleType
 
 from infeedd.address import default_address
+from infeedd.convolution import recommend_layout, space_to_depth_convolution
 from infeedd.daemon import Daemon
 from infeedd.errors import (
     AbortedError,
@@ -48,6 +49,8 @@ __all__ = [
     "TensorSpec",
     "UnavailableError",
     "default_address",
+    "recommend_layout",
+    "space_to_depth_convolution",
 ]
 
 
