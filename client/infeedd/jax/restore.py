@@ -19,7 +19,9 @@ class _Field(NamedTuple):
         if self.block_shape is None:
             return array.transpose(self.permutation)
         # Block by block: reshaping the global array as one piece would scramble the rows.
-        blocks = array.reshape(-1, *self.block_shape).transpose(0, *(axis + 1 for axis in self.permutation))
+        # By way of two axes, since a mesh with explicit axes refuses to merge and split in one step.
+        blocks = array.reshape(len(array), -1).reshape(-1, *self.block_shape)
+        blocks = blocks.transpose(0, *(axis + 1 for axis in self.permutation))
         return blocks.reshape(-1, *blocks.shape[2:])
 
 
