@@ -5,11 +5,12 @@ VENV ?= .venv
 CFLAGS ?= -O3 -g
 PYTHON := $(VENV)/bin/python
 
-LIBRARIES := libuv grpc libprotobuf-c liburing libjpeg libpng libisal libxxhash yaml-0.1 jansson libmicrohttpd
+LIBRARIES := libuv grpc libprotobuf-c liburing libjpeg libpng libisal libxxhash yaml-0.1 jansson libmicrohttpd libsystemd
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 # Fused multiply-add would make the bytes depend on the CPU.
 BASE_FLAGS = -std=gnu11 -D_GNU_SOURCE -I. -isystem $(BUILD) -pthread -ffp-contract=off -fno-math-errno \
+	$(shell pkg-config --max-version=22.99 grpc 2>/dev/null && echo -DGRPC_BEFORE_1_45) \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(LIBRARIES) 2>/dev/null))
 LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -pthread -Wl,--as-needed -o $@ $^ $(shell pkg-config --libs $(LIBRARIES)) -lm
 
@@ -44,6 +45,7 @@ $(BUILD)/tests/bench/%: $(BUILD)/tests/bench/%.o $(LIBRARY_OBJECTS)
 $(BUILD)/%_avx2.o: ISA_FLAGS := -mavx2
 $(BUILD)/%_avx512.o: ISA_FLAGS := -mavx512f -mavx512bw -mavx512vl
 $(DAEMON_OBJECTS): | $(PROTOS)
+$(BUILD)/daemon/reflection.o: $(BUILD)/proto/descriptors.inc
 $(call objects,$(wildcard tests/unit/*.c)): | $(BUILD)/packages-test
 
 $(BUILD)/%.o: %.c | $(BUILD)/packages-build
@@ -55,6 +57,11 @@ $(BUILD)/%.pb-c.o: $(BUILD)/%.pb-c.c
 
 $(BUILD)/%.pb-c.c: %.proto | $(BUILD)/packages-build
 	protoc --c_out=$(BUILD) $<
+
+$(BUILD)/proto/descriptors.inc: $(shell find proto -name '*.proto') | $(BUILD)/packages-build
+	@mkdir -p $(@D)
+	protoc -Iproto --include_source_info --descriptor_set_out=$@.bin $(sort $^)
+	od -An -v -tu1 $@.bin | sed 's/[0-9][0-9]*/&,/g' >$@
 
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
 

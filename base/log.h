@@ -4,11 +4,18 @@
 #include "base/common.h"
 
 typedef enum { LEVEL_ERROR, LEVEL_WARNING, LEVEL_INFO, LEVEL_DEBUG } LogLevel;
+typedef enum { LOG_AS_TEXT, LOG_AS_JSON } LogFormat;
 
-extern const char *const log_level_names[];
+extern const char *const log_level_names[], *const log_format_names[];
 
-void log_set_level(LogLevel level);
+// Under journald, each line starts with its priority, which the journal takes off.
+void log_configure(LogLevel level, LogFormat format);
+
+// Messages with the same format are repeats, and only so many of them are written in a while.
 void log_message(LogLevel level, const char *format, ...) PRINTF_LIKE(2);
+
+// Says how many repeats were dropped, where that is due.
+void log_report_dropped(void);
 
 #define log_error(...) log_message(LEVEL_ERROR, __VA_ARGS__)
 #define log_warning(...) log_message(LEVEL_WARNING, __VA_ARGS__)

@@ -29,6 +29,18 @@ Text text_size(int64_t bytes) {
     return text;
 }
 
+Text text_duration(double seconds) {
+    int64_t minutes = (int64_t)(seconds / 60);
+    Text text = {0};
+    if (minutes >= 60)
+        text_append(&text, "%" PRId64 " h %" PRId64 " min", minutes / 60, minutes % 60);
+    else if (minutes > 0)
+        text_append(&text, "%" PRId64 " min", minutes);
+    else
+        text_append(&text, "%.0f s", seconds);
+    return text;
+}
+
 enum { LONGEST_COMPARED = 63 };
 
 // Edits needed, where swapping two neighbours is one edit and letter case is free.

@@ -16,6 +16,9 @@ void text_list(Text *text, const char *item);
 // "36.8 MiB"
 Text text_size(int64_t bytes);
 
+// "2 h 5 min"
+Text text_duration(double seconds);
+
 // Helps with a name that is not among `names`: `did you mean "x"?`, or else the whole list.
 Text text_suggest(const char *wrong, const char *const *names, size_t count);
 

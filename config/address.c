@@ -48,6 +48,13 @@ const char *address_default(Arena *arena) {
                                : arena_printf(arena, "unix:/tmp/infeedd-%u/infeedd.sock", geteuid());
 }
 
+const char *address_default_for_client(Arena *arena) {
+    static const char system[] = "unix:/run/infeedd/infeedd.sock";
+    const char *own = address_default(arena);
+    bool lacks_own = own != getenv("INFEEDD_ADDRESS") && access(strchr(own, '/'), F_OK) != 0;
+    return lacks_own && access(strchr(system, '/'), F_OK) == 0 ? system : own;
+}
+
 bool address_is_local(const Address *address) {
     struct in_addr ip;
     return address->path || strcmp(address->host, "localhost") == 0 || strcmp(address->host, "::1") == 0 ||

@@ -19,4 +19,7 @@ bool address_parse(Address *address, const Value *given, Problems *problems);
 // INFEEDD_ADDRESS, or else a socket in this user's runtime folder. The client makes the same choice.
 const char *address_default(Arena *arena);
 
+// A client that is not root takes the system's daemon if the user has none.
+const char *address_default_for_client(Arena *arena);
+
 bool address_is_local(const Address *address);

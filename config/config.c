@@ -15,6 +15,12 @@ const Arg config_args[] = {
     ARG(Config, listen, ARG_VALUE, "unix:PATH or HOST:PORT, or a list of them", .optional = true),
     ARG(Config, metrics, ARG_VALUE, "HOST:PORT for HTTP, or off (default " DEFAULT_METRICS ")",
         .optional = true),
+    {"tls", ARG_VALUE, offsetof(Config, tls_given),
+     .help = "certificate, key and client_ca, for every HOST:PORT in listen", .optional = true},
+    ARG(Config, insecure, ARG_BOOL, "allows addresses beyond loopback without TLS", .fallback = "false"),
+    ARG(Config, socket_group, ARG_TEXT, "the group that may use the Unix sockets", .optional = true),
+    ARG(Config, drain_timeout, ARG_NUMBER, "seconds that a stop waits for batches under way", .fallback = "5",
+        .min = 0, .max = 3600),
     ARG(Config, threads, ARG_INT, "workers; auto follows CPU affinity and the cgroup's quota",
         .fallback = "auto", .zero_word = "auto", .min = 1, .max = 4096),
     ARG(Config, memory_limit, ARG_SIZE, "auto is a quarter of RAM or of the cgroup's limit",
@@ -24,6 +30,8 @@ const Arg config_args[] = {
     ARG(Config, io, ARG_CHOICE, "how files are read", .fallback = "auto", .choices = io_method_names),
     ARG(Config, log_level, ARG_CHOICE, "the least that is logged", .fallback = "info",
         .choices = log_level_names),
+    ARG(Config, log_format, ARG_CHOICE, "of a line of the log", .fallback = "text",
+        .choices = log_format_names),
     {"pipelines", ARG_VALUE, offsetof(Config, pipelines_given),
      .help = "a mapping from each pipeline's name to its description"},
     {0},
@@ -96,6 +104,15 @@ static Value *without_anchor_holders(Value *root, Arena *arena) {
     return kept;
 }
 
+static bool parse_address(Config *config, Address *address, const Value *given) {
+    if (!address_parse(address, given, &config->problems))
+        return false;
+    return address_is_local(address) || config->tls_given || config->insecure ||
+           problems_add(&config->problems, address->place,
+                        "other hosts can reach %s; add `tls`, or `insecure: true` if you trust them all",
+                        address->text);
+}
+
 static void parse_addresses(Config *config) {
     Arena *arena = &config->arena;
     Problems *problems = &config->problems;
@@ -104,15 +121,13 @@ static void parse_addresses(Config *config) {
         listen = value_scalar(arena, address_default(arena), (Place){.file = "INFEEDD_ADDRESS"});
     for (size_t i = 0; i < value_length(listen); i++) {
         Address *address = ARENA_PUSH(arena, config->addresses, config->address_count);
-        if (address_parse(address, value_at(listen, i), problems) && !address_is_local(address))
-            problems_add(problems, address->place, "%s is not a Unix socket or a loopback address",
-                         address->text);
+        parse_address(config, address, value_at(listen, i));
     }
     if (!metrics)
         metrics = value_scalar(arena, DEFAULT_METRICS, (Place){.file = "metrics"});
     if (strcasecmp(metrics->text, "off") == 0 || strcasecmp(metrics->text, "false") == 0)
         return;
-    if (address_parse(&config->metrics_address, metrics, problems) && config->metrics_address.path)
+    if (parse_address(config, &config->metrics_address, metrics) && config->metrics_address.path)
         problems_add(problems, metrics->place, "metrics must be HOST:PORT or off");
 }
 
@@ -160,11 +175,13 @@ Config *config_load(const ConfigSource *source) {
     if (root) {
         args_parse(config_args, without_anchor_holders(root, &config->arena), "the configuration", config,
                    &config->problems);
-        if (config->problems.count == 0)
-            log_set_level(config->log_level);
+        if (source->configures_log)
+            log_configure(config->log_level, config->log_format);
         config->threads = config->threads ? config->threads : host_cpu_count();
         config->memory_limit = config->memory_limit ? config->memory_limit : host_memory() / 4;
         parse_addresses(config);
+        if (config->tls_given)
+            tls_load(&config->tls, config->tls_given, &config->problems);
         if (config->pipelines_given)
             load_pipelines(config, source->only_pipeline);
     }
@@ -186,4 +203,16 @@ const Pipeline *config_find(const Config *config, const char *name, Error *error
 
 PoolOptions config_pool_options(const Config *config) {
     return (PoolOptions){(int)config->threads, config->io, config->memory_limit};
+}
+
+uint64_t config_startup_hash(const Config *config) {
+    const char *texts[] = {config->metrics_address.text, config->socket_group, config->tls.certificate,
+                           config->tls.key, config->tls.client_ca};
+    uint64_t hash =
+        mix64(mix64(mix64(mix64(config->threads) + config->memory_limit) + config->cpu) + config->io);
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        hash = args_hash_text(texts[i] ? texts[i] : "", hash);
+    for (size_t i = 0; i < config->address_count; i++)
+        hash = args_hash_text(config->addresses[i].text, hash);
+    return hash;
 }

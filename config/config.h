@@ -2,6 +2,7 @@
 #pragma once
 
 #include "config/address.h"
+#include "config/tls.h"
 #include "infeed/pipeline.h"
 #include "infeed/stream.h"
 
@@ -20,6 +21,7 @@ typedef struct {
     const char *only_pipeline; // loads no other
     Override *overrides;
     size_t override_count;
+    bool configures_log; // as soon as it can, so that indexing already logs that way
 } ConfigSource;
 
 typedef struct {
@@ -27,9 +29,14 @@ typedef struct {
     Arena arena;
     Problems problems;
 
-    const Value *listen, *metrics, *pipelines_given;
+    const Value *listen, *metrics, *tls_given, *pipelines_given;
     int64_t threads, memory_limit;
-    int cpu, io, log_level;
+    int cpu, io, log_level, log_format;
+    bool insecure;
+    const char *socket_group;
+    double drain_timeout;
+
+    Tls tls;
 
     Address *addresses;
     size_t address_count;
@@ -48,3 +55,6 @@ void config_release(Config *config);
 const Pipeline *config_find(const Config *config, const char *name, Error *error);
 
 PoolOptions config_pool_options(const Config *config);
+
+// Of the settings that a reload cannot change.
+uint64_t config_startup_hash(const Config *config);

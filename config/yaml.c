@@ -1,9 +1,9 @@
 #include "config/yaml.h"
 
-#include <stdio.h>
 #include <string.h>
 #include <yaml.h>
 
+#include "base/slurp.h"
 #include "base/text.h"
 
 // Aliases share their values, but whoever walks the tree pays for each use, so it is the expanded size
@@ -229,20 +229,10 @@ Value *yaml_read(Bytes text, Place origin, Problems *problems) {
 }
 
 Value *yaml_read_file(Place origin, Problems *problems) {
-    Arena temporary = {0};
-    uint8_t *text = arena_alloc(&temporary, LARGEST_FILE + 1, 1);
-    FILE *file = fopen(origin.file, "rbe");
-    size_t size = file ? fread(text, 1, LARGEST_FILE + 1, file) : 0;
-    Value *root = NULL;
-    if (!file || ferror(file))
-        problems_add(problems, (Place){.file = origin.file}, "cannot read it: %m");
-    else if (size > LARGEST_FILE)
-        problems_add(problems, (Place){.file = origin.file}, "a configuration may be at most %s",
-                     text_size(LARGEST_FILE).chars);
-    else
-        root = yaml_read((Bytes){text, size}, origin, problems);
-    if (file)
-        fclose(file);
-    arena_destroy(&temporary);
-    return root;
+    Bytes text;
+    Error error;
+    if (slurp(origin.file, LARGEST_FILE, problems->arena, &text, &error))
+        return yaml_read(text, origin, problems);
+    problems_add(problems, (Place){.file = origin.file}, "%s", error.message);
+    return NULL;
 }

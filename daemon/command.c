@@ -5,7 +5,9 @@
 #include "base/log.h"
 
 Config *command_load(const ConfigSource *source) {
-    Config *config = config_load(source);
+    ConfigSource first = *source;
+    first.configures_log = true;
+    Config *config = config_load(&first);
     if (!kernels_select(config->cpu))
         problems_add(&config->problems, (Place){.file = "cpu"}, "this CPU does not have %s",
                      cpu_level_names[config->cpu]);

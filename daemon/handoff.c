@@ -12,14 +12,16 @@
 
 // A client sends its token at once, so those that linger make way for new ones.
 enum { MOST_CONNECTIONS = 64 };
+enum { LENGTH_BYTES = 4, LONGEST_MESSAGE = 16 * 1024 };
 
 // A listener or a connection. libuv's streams close the connections that arrive while descriptors run out.
-typedef struct {
+typedef struct Socket {
     uv_pipe_t pipe;
     List node;
     Handoff *handoff;
     char path[sizeof(struct sockaddr_un)];
-    uint8_t token[TOKEN_BYTES];
+    Offer *offer; // that keeps it
+    uint8_t input[LENGTH_BYTES + LONGEST_MESSAGE];
     size_t received;
 } Socket;
 
@@ -38,7 +40,9 @@ static void free_socket(uv_handle_t *handle) {
 }
 
 static void close_socket(Socket *socket) {
-    if (!socket->path[0])
+    if (socket->offer)
+        socket->offer->kept = NULL;
+    else if (!socket->path[0])
         socket->handoff->connection_count--;
     else if (socket->path[0] != '@')
         unlink(socket->path);
@@ -74,24 +78,74 @@ static bool same_token(const uint8_t *a, const uint8_t *b) {
 static void lend_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer) {
     (void)suggested;
     Socket *connection = (Socket *)handle;
-    *buffer =
-        uv_buf_init((char *)connection->token + connection->received, TOKEN_BYTES - connection->received);
+    size_t wanted = connection->offer ? sizeof connection->input : TOKEN_BYTES;
+    *buffer = uv_buf_init((char *)connection->input + connection->received, wanted - connection->received);
+}
+
+static void redeem_token(Socket *connection) {
+    LIST_EACH (node, &connection->handoff->offers) {
+        Offer *offer = CONTAINER_OF(node, Offer, in_offers);
+        if (!same_token(offer->token, connection->input))
+            continue;
+        send_descriptor(connection, offer->descriptor);
+        list_remove(&offer->in_offers);
+        if (offer->on_message) {
+            list_remove(&connection->node);
+            connection->handoff->connection_count--;
+            connection->received = 0;
+            connection->offer = offer;
+            offer->kept = connection;
+            return;
+        }
+    }
+    close_socket(connection);
+}
+
+// False if the next message can never fit.
+static bool deliver_messages(Socket *connection) {
+    while (connection->received >= LENGTH_BYTES) {
+        size_t size = load_le32(connection->input);
+        if (size > connection->received - LENGTH_BYTES)
+            return size <= LONGEST_MESSAGE;
+        connection->offer->on_message(connection->offer, (Bytes){connection->input + LENGTH_BYTES, size});
+        connection->received -= LENGTH_BYTES + size;
+        memmove(connection->input, connection->input + LENGTH_BYTES + size, connection->received);
+    }
+    return true;
 }
 
 static void on_read(uv_stream_t *stream, ssize_t size, const uv_buf_t *buffer) {
     (void)buffer;
     Socket *connection = (Socket *)stream;
+    Offer *offer = connection->offer;
     connection->received += max64(size, 0);
-    if (size >= 0 && connection->received < TOKEN_BYTES)
-        return;
-    LIST_EACH (node, &connection->handoff->offers) {
-        Offer *offer = CONTAINER_OF(node, Offer, in_offers);
-        if (size > 0 && same_token(offer->token, connection->token)) {
-            send_descriptor(connection, offer->descriptor);
-            handoff_withdraw(offer);
-        }
+    if (size < 0 || (offer && !deliver_messages(connection))) {
+        close_socket(connection);
+        if (offer)
+            offer->on_message(offer, (Bytes){0});
+    } else if (!offer && connection->received == TOKEN_BYTES) {
+        redeem_token(connection);
     }
-    close_socket(connection);
+}
+
+static void free_write(uv_write_t *write, int status) {
+    (void)status; // a broken socket also ends its reading
+    free(write);
+}
+
+bool handoff_send(Offer *offer, const ProtobufCMessage *message, Error *error) {
+    uint32_t size = protobuf_c_message_get_packed_size(message);
+    uv_write_t *write = malloc(sizeof *write + LENGTH_BYTES + size);
+    if (!write)
+        return FAIL_NO_MEMORY(error);
+    uint8_t *bytes = memcpy(write + 1, &(uint32_t){htole32(size)}, LENGTH_BYTES);
+    protobuf_c_message_pack(message, bytes + LENGTH_BYTES);
+    int result = uv_write(write, (uv_stream_t *)&offer->kept->pipe,
+                          &(uv_buf_t){(char *)bytes, LENGTH_BYTES + size}, 1, free_write);
+    if (result != 0)
+        free(write);
+    return result == 0 ||
+           FAIL(error, ERROR_IO, "cannot write to the client's socket: %s", uv_strerror(result));
 }
 
 static void on_connection(uv_stream_t *listener, int status) {
@@ -150,10 +204,10 @@ void handoff_close(Handoff *handoff) {
         close_socket(CONTAINER_OF(node, Socket, node));
 }
 
-bool handoff_offer(Handoff *handoff, Offer *offer, int descriptor, Error *error) {
+bool handoff_offer(Handoff *handoff, Offer *offer, Error *error) {
     if (!fill_random(offer->token, TOKEN_BYTES, error))
         return false;
-    offer->descriptor = descriptor;
+
     list_append(&handoff->offers, &offer->in_offers);
     return true;
 }
@@ -161,4 +215,6 @@ bool handoff_offer(Handoff *handoff, Offer *offer, int descriptor, Error *error)
 void handoff_withdraw(Offer *offer) {
     if (offer->in_offers.next)
         list_remove(&offer->in_offers);
+    if (offer->kept)
+        close_socket(offer->kept);
 }

@@ -1,6 +1,7 @@
 // Hands a stream's shared memory to its client over a Unix socket, against a one-use token.
 #pragma once
 
+#include <protobuf-c/protobuf-c.h>
 #include <uv.h>
 
 #include "base/error.h"
@@ -8,10 +9,14 @@
 
 enum { TOKEN_BYTES = 16 };
 
-typedef struct {
+typedef struct Offer {
+    int descriptor; // stays its owner's
+    // Optional: keeps the socket, and takes each message that then comes. It has no data at the socket's end.
+    void (*on_message)(struct Offer *offer, Bytes message);
+
     List in_offers;
     uint8_t token[TOKEN_BYTES];
-    int descriptor; // stays its owner's
+    struct Socket *kept; // once the client has come
 } Offer;
 
 typedef struct {
@@ -30,7 +35,10 @@ bool handoff_listen_beside(Handoff *handoff, const char *path, Error *error);
 
 void handoff_close(Handoff *handoff);
 
-bool handoff_offer(Handoff *handoff, Offer *offer, int descriptor, Error *error);
+bool handoff_offer(Handoff *handoff, Offer *offer, Error *error);
 
-// Accepts a zeroed offer, and one that was taken.
+// Through the kept socket.
+bool handoff_send(Offer *offer, const ProtobufCMessage *message, Error *error);
+
+// Accepts a zeroed offer, and one that was taken. Closes a kept socket.
 void handoff_withdraw(Offer *offer);

@@ -4,10 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "daemon/metrics.h"
+#include "daemon/page.h"
 #include "daemon/sockets.h"
 
-enum { MOST_CONNECTIONS = 128, IDLE_SECONDS = 5, CONNECTION_MEMORY = 16 * 1024 };
+enum { MOST_CONNECTIONS = 128, LIFETIME_SECONDS = 5, CONNECTION_MEMORY = 16 * 1024 };
 
 #define PLAIN_TEXT "text/plain; charset=utf-8"
 
@@ -22,12 +24,24 @@ static unsigned write_health(Service *service, FILE *out) {
     return MHD_HTTP_OK;
 }
 
+static unsigned write_readiness(Service *service, FILE *out) {
+    fputs(service->is_draining ? "draining\n" : "ok\n", out);
+    return service->is_draining ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK;
+}
+
+static unsigned write_status(Service *service, FILE *out) {
+    page_write(service, out);
+    return MHD_HTTP_OK;
+}
+
 static const struct Page {
     const char *path, *type;
     unsigned (*write)(Service *service, FILE *out);
 } pages[] = {
     {"/metrics", "text/plain; version=0.0.4; charset=utf-8", write_metrics},
     {"/healthz", PLAIN_TEXT, write_health},
+    {"/readyz", PLAIN_TEXT, write_readiness},
+    {"/", "text/html; charset=utf-8", write_status},
 };
 
 static unsigned write_page(Service *service, const char *method, const char *path, const char **type,
@@ -67,9 +81,50 @@ static enum MHD_Result answer(void *service, struct MHD_Connection *connection, 
     if (!response)
         return MHD_NO;
     MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
+    MHD_add_response_header(response, "Content-Security-Policy",
+                            "default-src 'none'; style-src 'unsafe-inline'");
     enum MHD_Result result = MHD_queue_response(connection, status, response);
     MHD_destroy_response(response);
     return result;
+}
+
+// The library's own timeout starts again with every byte, so a slow client could hold its place for ever.
+typedef struct {
+    List in_connections;
+    int socket;
+    int64_t opened_ns;
+} Connection;
+
+void http_expire_connections(Http *http) {
+    int remaining = http->connection_count;
+    if (!http->server)
+        return;
+    LIST_EACH (node, &http->connections) {
+        const Connection *connection = CONTAINER_OF(node, Connection, in_connections);
+        // The oldest also make way when it gets crowded.
+        if (remaining-- > MOST_CONNECTIONS / 2 ||
+            clock_now() - connection->opened_ns > LIFETIME_SECONDS * NS_PER_SECOND)
+            shutdown(connection->socket, SHUT_RDWR);
+    }
+}
+
+static void track(void *untyped, struct MHD_Connection *handle, void **state,
+                  enum MHD_ConnectionNotificationCode event) {
+    Http *http = untyped;
+    Connection *connection = *state;
+    if (event == MHD_CONNECTION_NOTIFY_STARTED && (*state = connection = malloc(sizeof *connection))) {
+        *connection = (Connection){
+            .socket = MHD_get_connection_info(handle, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
+            clock_now()};
+        list_append(&http->connections, &connection->in_connections);
+        http->connection_count++;
+        http_expire_connections(http);
+    } else if (connection) {
+        list_remove(&connection->in_connections);
+        http->connection_count--;
+        free(connection);
+    }
 }
 
 static void run(uv_timer_t *timer) {
@@ -85,14 +140,21 @@ static void on_event(uv_poll_t *poll, int status, int events) {
     run(&CONTAINER_OF(poll, Http, events)->timeout);
 }
 
-bool http_start(Http *http, uv_loop_t *loop, const Address *address, Service *service, Error *error) {
+bool http_start(Http *http, uv_loop_t *loop, const Address *address, const Tls *tls, Service *service,
+                Error *error) {
+    list_init(&http->connections);
     int listener = sockets_listen_tcp(address, error);
     if (listener < 0)
         return FAIL_AT(error, "metrics (choose another address, or `--metrics off`)");
-    http->server = MHD_start_daemon(
-        MHD_USE_EPOLL, 0, NULL, NULL, answer, service, MHD_OPTION_LISTEN_SOCKET, listener,
-        MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS,
-        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY, MHD_OPTION_END);
+    struct MHD_OptionItem keys[] = {
+        {tls ? MHD_OPTION_HTTPS_MEM_KEY : MHD_OPTION_END, 0, tls ? (void *)tls->key : NULL},
+        {MHD_OPTION_HTTPS_MEM_CERT, 0, tls ? (void *)tls->certificate : NULL},
+        {MHD_OPTION_END, 0, NULL}};
+    http->server =
+        MHD_start_daemon(MHD_USE_EPOLL | (tls ? MHD_USE_TLS : 0), 0, NULL, NULL, answer, service,
+                         MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS,
+                         MHD_OPTION_NOTIFY_CONNECTION, track, http, MHD_OPTION_ARRAY, keys,
+                         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY, MHD_OPTION_END);
     if (!http->server)
         return FAIL(error, ERROR_IO, "cannot serve metrics on %s", address->text);
     uv_timer_init(loop, &http->timeout);

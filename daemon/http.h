@@ -7,9 +7,16 @@ typedef struct {
     struct MHD_Daemon *server;
     uv_poll_t events;
     uv_timer_t timeout;
+    List connections; // oldest first
+    int connection_count;
 } Http;
 
-bool http_start(Http *http, uv_loop_t *loop, const Address *address, Service *service, Error *error);
+// `tls` may be NULL.
+bool http_start(Http *http, uv_loop_t *loop, const Address *address, const Tls *tls, Service *service,
+                Error *error);
+
+// Now and then.
+void http_expire_connections(Http *http);
 
 // Accepts one that is zeroed or failed to start.
 void http_close(Http *http);

@@ -7,7 +7,7 @@
 #include "daemon/command.h"
 
 // Which commands take a flag.
-enum { SERVE = 1, CHECK = 2, BENCH = 4, CONFIGURED = SERVE | CHECK | BENCH };
+enum { SERVE = 1, CHECK = 2, BENCH = 4, STATUS = 8, CONFIGURED = SERVE | CHECK | BENCH };
 
 typedef struct {
     const char *name;
@@ -18,11 +18,14 @@ typedef struct {
 } Command;
 
 static const Command commands[] = {
-    {"serve", SERVE, command_serve, NULL, "Serves the pipelines until SIGTERM or SIGINT."},
+    {"serve", SERVE, command_serve, NULL,
+     "Serves the pipelines until SIGTERM or SIGINT. SIGHUP reloads the file."},
     {"check", CHECK, command_check, "[PIPELINE]",
      "Prints the shapes, types, passes and memory of the pipelines."},
     {"bench", BENCH, command_bench, "PIPELINE",
      "Measures a pipeline's throughput and cost per stage, with no client."},
+    {"status", STATUS, command_status, NULL,
+     "Shows who is connected, how fast, and what holds each stream back."},
 };
 
 // A flag either stands for a key of the configuration, or fills a member of the invocation.
@@ -46,6 +49,7 @@ static const Flag flags[] = {
     {"cpu", CONFIGURED, "LEVEL", "scalar, avx2, avx512 or neon", .key = "cpu"},
     {"io", CONFIGURED, "METHOD", "uring or pread", .key = "io"},
     {"log-level", CONFIGURED, "LEVEL", "error, warning, info or debug", .key = "log_level"},
+    {"log-format", SERVE, "FORMAT", "text or json", .key = "log_format"},
     {"set", CONFIGURED, "KEY=VALUE", "any key, as in pipelines.train.seed=1; may be repeated", .key = ""},
     {"base-dir", CONFIGURED, "FOLDER", "where the file's relative paths start, if not in its folder",
      MEMBER(source.base_folder, ARG_TEXT)},
@@ -54,6 +58,9 @@ static const Flag flags[] = {
      MEMBER(shards, ARG_INT, .min = 1, .max = PIPELINE_MAX_BATCH)},
     {"seconds", BENCH, "S", "how long to measure (default 10)",
      MEMBER(seconds, ARG_NUMBER, .min = 0.001, .max = 86400)},
+    {"address", STATUS, "ADDR", "the daemon's, if not the default or INFEEDD_ADDRESS",
+     MEMBER(address, ARG_TEXT)},
+    {"watch", STATUS, NULL, "show it again every 2 seconds", MEMBER(watch, ARG_BOOL)},
     {"json", BENCH, NULL, "print JSON", MEMBER(json, ARG_BOOL)},
 };
 
@@ -94,6 +101,7 @@ static bool print_topic(const char *topic) {
          is_transforms = strcmp(topic, "transforms") == 0;
     if (is_config) {
         print_section("top level", "Flags override these.", config_args);
+        print_section("tls", "Paths of files.", tls_args);
         print_section("a pipeline", "Under pipelines.", pipeline_args);
         print_section("a field", "Under a pipeline's fields.", field_args);
     }

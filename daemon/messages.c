@@ -79,25 +79,42 @@ static size_t put_header(uint8_t *out, int number, uint64_t length) {
     return used;
 }
 
-void messages_send_batch(Call *call, const Batch *batch, int64_t offset, int64_t size, Shared *lender) {
-    enum { REPLY_BATCH = 2, BATCH_DATA = 5, HEADER_ROOM = 16, OTHER_FIELDS_ROOM = 128 };
-    char texts[BATCH_MAX_WARNINGS][sizeof batch->warnings[0].message], *warnings[BATCH_MAX_WARNINGS];
+typedef struct {
+    char texts[BATCH_MAX_WARNINGS][sizeof((Error){0}).message];
+    char *list[BATCH_MAX_WARNINGS];
+} Warnings;
+
+static Infeedd__V1__Batch describe_batch(const Batch *batch, int64_t offset, Warnings *warnings) {
     Infeedd__V1__Batch message = INFEEDD__V1__BATCH__INIT;
     message.step = batch->step;
-    message.slot = lender ? 0 : batch->slot;
     message.offset = offset;
-    message.warnings = warnings;
-    for (int i = 0; offset == 0 && i < batch->warning_count; i++)
-        text_escape(warnings[message.n_warnings++] = texts[i], sizeof texts[i], batch->warnings[i].message);
-    if (!lender) {
-        Infeedd__V1__Reply reply = INFEEDD__V1__REPLY__INIT;
-        reply.kind_case = INFEEDD__V1__REPLY__KIND_BATCH;
-        reply.batch = &message;
-        call_send(call, &reply.base);
-        return;
-    }
+    message.warnings = warnings->list;
+    message.n_warnings = offset == 0 ? batch->warning_count : 0;
+    for (size_t i = 0; i < message.n_warnings; i++)
+        text_escape(warnings->list[i] = warnings->texts[i], sizeof warnings->texts[i],
+                    batch->warnings[i].message);
+    return message;
+}
+
+bool messages_announce_batch(Session *session, const Batch *batch, Error *error) {
+    Warnings warnings;
+    Infeedd__V1__Batch message = describe_batch(batch, 0, &warnings);
+    Infeedd__V1__Reply reply = INFEEDD__V1__REPLY__INIT;
+    message.slot = batch->slot;
+    reply.kind_case = INFEEDD__V1__REPLY__KIND_BATCH;
+    reply.batch = &message;
+    if (session->offer.kept)
+        return handoff_send(&session->offer, &reply.base, error);
+    call_send(session->call, &reply.base);
+    return true;
+}
+
+void messages_send_chunk(Call *call, const Batch *batch, int64_t offset, int64_t size, Shared *lender) {
+    enum { REPLY_BATCH = 2, BATCH_DATA = 5, HEADER_ROOM = 16, OTHER_FIELDS_ROOM = 128 };
+    Warnings warnings;
+    Infeedd__V1__Batch message = describe_batch(batch, offset, &warnings);
     // protobuf-c would copy the data, so it goes last, behind headers written here.
-    uint8_t head[sizeof texts + OTHER_FIELDS_ROOM], data_header[HEADER_ROOM];
+    uint8_t head[sizeof warnings + OTHER_FIELDS_ROOM], data_header[HEADER_ROOM];
     size_t data_header_size = put_header(data_header, BATCH_DATA, size);
     size_t used = put_header(head, REPLY_BATCH,
                              infeedd__v1__batch__get_packed_size(&message) + data_header_size + size);

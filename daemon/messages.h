@@ -9,7 +9,9 @@ PlanRequest messages_read_open(const Infeedd__V1__Open *open, const Pipeline *pi
 
 void messages_send_opened(Session *session);
 
-// Without `lender`, only announces the batch's slot.
-void messages_send_batch(Call *call, const Batch *batch, int64_t offset, int64_t size, Shared *lender);
+// Says which slot of the shared memory holds the batch.
+bool messages_announce_batch(Session *session, const Batch *batch, Error *error);
+
+void messages_send_chunk(Call *call, const Batch *batch, int64_t offset, int64_t size, Shared *lender);
 
 grpc_status_code messages_status(const Error *error);

@@ -1,81 +1,167 @@
 #include "daemon/metrics.h"
 
+#include <dirent.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+
 #include "base/clock.h"
 
+// One pipeline's ended and running streams together.
 typedef struct {
+    const char *name;
     Stats stats;
-    int64_t streams;
+    int64_t streams, bound[BOUND_COUNT], slots[SLOT_STATE_COUNT];
 } Totals;
 
 typedef struct {
     const char *name, *type, *help;
-    size_t offset; // of an int64_t in Totals
-    double unit;
+    size_t offset;     // of an int64_t in Totals; nanoseconds if the name has "seconds"
     const char *label; // for an array, with a value for each element
     const char *const *values;
     int value_count;
 } PipelineMetric;
 
-#define NANOSECONDS 1e-9
 #define COUNTER(metric, member, ...) \
-    { metric, "counter", .offset = offsetof(Totals, stats.member), .help = __VA_ARGS__ }
+    { "infeedd_" metric "_total", "counter", .offset = offsetof(Totals, stats.member), .help = __VA_ARGS__ }
+#define GAUGE(metric, member, ...) \
+    { "infeedd_" metric, "gauge", .offset = offsetof(Totals, member), .help = __VA_ARGS__ }
+#define BY(name, names) .label = name, .values = names, .value_count = COUNT_OF(names)
 
 static const PipelineMetric pipeline_metrics[] = {
-    COUNTER("samples_total", samples, "Samples produced, without padding and masked rows.", .unit = 1),
-    COUNTER("batches_total", batches, "Batches handed to clients.", .unit = 1),
-    COUNTER("bad_samples_total", bad_samples, "Times a sample's content was bad.", .unit = 1),
-    COUNTER("stage_seconds_total", stage_ns, "CPU time of the workers.", .unit = NANOSECONDS,
-            .label = "stage", .values = stage_names, .value_count = STAGE_COUNT),
-    COUNTER("read_bytes_total", read_bytes, "Bytes read from storage.", .unit = 1),
-    {"streams", "gauge", "Open streams.", offsetof(Totals, streams), .unit = 1},
+    COUNTER("samples", samples, "Samples produced, without padding and masked rows."),
+    COUNTER("batches", batches, "Batches handed to clients."),
+    COUNTER("bad_samples", bad_samples, "Times a sample's content was bad."),
+    COUNTER("stream_errors", errors, "Streams that ended with an error."),
+    COUNTER("client_wait_seconds", client_wait_ns, "Time that clients waited for data."),
+    COUNTER("daemon_wait_seconds", idle_ns,
+            "Time that streams had nothing to do but wait for their clients."),
+    COUNTER("stage_seconds", stage_ns, "CPU time of the workers.", BY("stage", stage_names)),
+    COUNTER("reads", reads, "Samples read from storage."),
+    COUNTER("read_bytes", read_bytes, "Bytes read from storage."),
+    COUNTER("read_seconds", read_ns, "Time from the start of each sample's read to its end."),
+    COUNTER("read_wait_seconds", read_wait_ns, "Time that workers had nothing to do but wait for storage."),
+    GAUGE("streams", streams, "Open streams."),
+    GAUGE("streams_bound", bound, "Open streams, by what limits their rate.", BY("by", bound_names)),
+    GAUGE("buffers", slots, "Batch buffers of the open streams.", BY("state", slot_state_names)),
 };
 
+static Totals totals_of(Service *service, const Ledger *ledger) {
+    Totals totals = {ledger->name, .stats = ledger->ended};
+    LIST_EACH (node, &service->sessions) {
+        Session *session = CONTAINER_OF(node, Session, in_sessions);
+        if (session->ledger != ledger)
+            continue;
+        Stats stats = session_stats(session);
+        stats_add(&totals.stats, &stats);
+        totals.streams++;
+        totals.bound[verdict_of(&session->history, session->shared_memory).bound]++;
+        stream_count_slots(session->stream, totals.slots);
+    }
+    return totals;
+}
+
 static void write_header(FILE *out, const char *name, const char *type, const char *help) {
-    fprintf(out, "# HELP infeedd_%s %s\n# TYPE infeedd_%s %s\n", name, help, name, type);
+    fprintf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
 }
 
-static void write_label(FILE *out, const char *name, const char *value) {
-    fprintf(out, "%s=\"", name);
-    for (; *value; value++) {
-        if (*value == '"' || *value == '\\' || *value == '\n')
+// `label` may be NULL.
+static void write_series(FILE *out, const char *name, const Totals *totals, const char *label,
+                         const char *label_value, double value) {
+    fprintf(out, "%s{pipeline=\"", name);
+    for (const char *c = totals->name; *c; c++) {
+        if (*c == '"' || *c == '\\' || *c == '\n')
             fputc('\\', out);
-        fputc(*value == '\n' ? 'n' : *value, out);
+        fputc(*c == '\n' ? 'n' : *c, out);
     }
-    fputc('"', out);
+    if (label)
+        fprintf(out, "\",%s=\"%s", label, label_value);
+    fprintf(out, "\"} %.15g\n", value);
 }
 
-static void write_pipeline_metric(FILE *out, const PipelineMetric *metric, const char *pipeline,
-                                  const Totals *totals) {
+static void write_pipeline_metric(FILE *out, const PipelineMetric *metric, const Totals *totals) {
     const int64_t *values = (const int64_t *)((const char *)totals + metric->offset);
-    for (int i = 0; i < max64(metric->value_count, 1); i++) {
-        fprintf(out, "infeedd_%s{", metric->name);
-        write_label(out, "pipeline", pipeline);
-        if (metric->label)
-            fprintf(out, ",%s=\"%s\"", metric->label, metric->values[i]);
-        fprintf(out, "} %.15g\n", (double)values[i] * metric->unit);
-    }
+    for (int i = 0; i < max64(metric->value_count, 1); i++)
+        write_series(out, metric->name, totals, metric->label, metric->label ? metric->values[i] : NULL,
+                     strstr(metric->name, "seconds") ? clock_seconds(values[i]) : (double)values[i]);
 }
 
-static void write_single(FILE *out, const char *name, const char *type, const char *help, double value) {
-    write_header(out, name, type, help);
-    fprintf(out, "infeedd_%s %.15g\n", name, value);
+#define LATENCY "infeedd_batch_latency_seconds"
+
+static void write_latency(FILE *out, const Totals *totals) {
+    int64_t count = 0;
+    for (int bucket = 0; bucket < LATENCY_BUCKETS; bucket++) {
+        Text limit = {0};
+        if (bucket == LATENCY_BUCKETS - 1)
+            text_append(&limit, "+Inf");
+        else
+            text_append(&limit, "%g", clock_seconds(latency_limits_ms[bucket] * NS_PER_MS));
+        count += totals->stats.latencies[bucket];
+        write_series(out, LATENCY "_bucket", totals, "le", limit.chars, (double)count);
+    }
+    write_series(out, LATENCY "_sum", totals, NULL, NULL, clock_seconds(totals->stats.latency_ns));
+    write_series(out, LATENCY "_count", totals, NULL, NULL, (double)count);
+}
+
+static void write_single(FILE *out, const char *name, const char *help, double value) {
+    write_header(out, name, strstr(name, "_total") ? "counter" : "gauge", help);
+    fprintf(out, "%s %.15g\n", name, value);
+}
+
+static int count_descriptors(void) {
+    DIR *folder = opendir("/proc/self/fd");
+    int count = 0;
+    for (struct dirent *entry; folder && (entry = readdir(folder));)
+        count += entry->d_name[0] != '.' && atoi(entry->d_name) != dirfd(folder);
+    if (folder)
+        closedir(folder);
+    return count;
+}
+
+static void write_process(FILE *out, const Service *service) {
+    size_t resident = 0;
+    struct rlimit descriptors = {0};
+    uv_resident_set_memory(&resident);
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+    write_single(out, "process_cpu_seconds_total", "CPU time of the whole daemon.",
+                 clock_seconds(clock_ns(CLOCK_PROCESS_CPUTIME_ID)));
+    write_single(out, "process_resident_memory_bytes", "Resident memory.", (double)resident);
+    write_single(out, "process_open_fds", "Open descriptors.", count_descriptors());
+    write_single(out, "process_max_fds", "The limit on open descriptors.", (double)descriptors.rlim_cur);
+    write_single(out, "process_start_time_seconds", "When the daemon became ready, since 1970.",
+                 (double)service->started_at);
 }
 
 void metrics_write(Service *service, FILE *out) {
     Arena arena = {0};
-    Totals *totals = arena_alloc(&arena, service->ledger_count, sizeof *totals);
-    for (size_t i = 0; i < service->ledger_count; i++)
-        totals[i].stats = service_totals(service, service->ledgers[i], &totals[i].streams);
+    size_t count = service->ledger_count;
+    Totals *totals = arena_alloc(&arena, count, sizeof *totals);
+    for (size_t i = 0; i < count; i++)
+        totals[i] = totals_of(service, service->ledgers[i]);
     for (const PipelineMetric *metric = pipeline_metrics;
          metric < pipeline_metrics + COUNT_OF(pipeline_metrics); metric++) {
         write_header(out, metric->name, metric->type, metric->help);
-        for (size_t i = 0; i < service->ledger_count; i++)
-            write_pipeline_metric(out, metric, service->ledgers[i]->name, &totals[i]);
+        for (size_t i = 0; i < count; i++)
+            write_pipeline_metric(out, metric, &totals[i]);
     }
+    write_header(out, LATENCY, "histogram", "Time from a batch's start to its end.");
+    for (size_t i = 0; i < count; i++)
+        write_latency(out, &totals[i]);
     arena_destroy(&arena);
+
     const Budget *budget = pool_budget(service->pool);
-    write_single(out, "memory_used_bytes", "gauge", "Memory counted against memory_limit.",
+    const PoolOptions *options = pool_options(service->pool);
+    write_single(out, "infeedd_memory_used_bytes", "Memory counted against memory_limit.",
                  (double)budget_used(budget));
-    write_single(out, "memory_limit_bytes", "gauge", "The memory_limit.", (double)budget->limit);
-    write_single(out, "threads", "gauge", "Worker threads.", pool_options(service->pool)->threads);
+    write_single(out, "infeedd_memory_limit_bytes", "The memory_limit.", (double)budget->limit);
+    write_single(out, "infeedd_threads", "Worker threads.", options->threads);
+    write_single(out, "infeedd_refused_streams_total", "Streams that could not open.",
+                 (double)service->refused_count);
+    write_single(out, "infeedd_reloads_total", "Reloads that succeeded.", (double)service->config_count - 1);
+    write_single(out, "infeedd_last_reload_successful", "0 if the last reload failed.",
+                 !service->reload_failed);
+    write_header(out, "infeedd_build_info", "gauge", "The version, the kernels and the way of reading.");
+    fprintf(out, "infeedd_build_info{version=\"%s\",cpu=\"%s\",io=\"%s\"} 1\n", INFEEDD_VERSION,
+            cpu_level_names[kernels_level()], io_method_names[options->io]);
+    write_process(out, service);
 }

@@ -1,18 +1,18 @@
 #include "daemon/rpc.h"
 
-#include <grpc/byte_buffer_reader.h>
 #include <grpc/support/alloc.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/list.h"
 #include "base/text.h"
 #include "daemon/grpc_compat.h"
 #include "daemon/sockets.h"
 
-enum { LARGEST_REQUEST = 1024 * 1024, STOP_GRACE_MS = 500 };
+enum { LARGEST_REQUEST = 1024 * 1024, STOP_GRACE_MS = 500, MOST_CALLS = 2048, FIRST_REQUEST_SECONDS = 5 };
 
 // One batch of operations. The queue's thread lists it when it completes, and the loop runs `done`.
 typedef struct Operation {
@@ -28,6 +28,7 @@ struct Call {
     grpc_call_details details;
     grpc_metadata_array metadata;
     char *peer;
+    int64_t begun_ns;
     const Method *method;
     void *state;
 
@@ -46,6 +47,7 @@ struct RpcServer {
     const Method *const *methods;
     void *context;
     List calls;
+    int call_count;
 
     pthread_t thread;
     pthread_mutex_t lock;
@@ -115,6 +117,7 @@ static void settle(Call *call) {
     if (--call->pending > 0)
         return;
     list_remove(&call->in_calls);
+    call->server->call_count--;
     if (call->handle)
         grpc_call_unref(call->handle);
     grpc_call_details_destroy(&call->details);
@@ -164,20 +167,8 @@ static void receive(Call *call) {
               (grpc_op){.op = GRPC_OP_RECV_MESSAGE, .data.recv_message.recv_message = &call->received});
 }
 
-static ProtobufCMessage *unpack(const ProtobufCMessageDescriptor *type, grpc_byte_buffer *buffer) {
-    grpc_byte_buffer_reader reader;
-    if (!grpc_byte_buffer_reader_init(&reader, buffer))
-        return NULL;
-    grpc_slice bytes = grpc_byte_buffer_reader_readall(&reader);
-    ProtobufCMessage *message =
-        protobuf_c_message_unpack(type, NULL, GRPC_SLICE_LENGTH(bytes), GRPC_SLICE_START_PTR(bytes));
-    grpc_slice_unref(bytes);
-    grpc_byte_buffer_reader_destroy(&reader);
-    return message;
-}
-
 static void deliver(Call *call, grpc_byte_buffer *buffer) {
-    ProtobufCMessage *request = unpack(call->method->request, buffer);
+    ProtobufCMessage *request = grpc_compat_unpack(call->method->request, buffer);
     if (!request) {
         Text message = {0};
         text_append(&message, "the request is not a valid %s", call->method->request->name);
@@ -253,6 +244,7 @@ static void accept_next(RpcServer *server);
 static void begin(Call *call) {
     RpcServer *server = call->server;
     call->peer = grpc_call_get_peer(call->handle);
+    call->begun_ns = clock_now();
     for (const Method *const *method = server->methods; *method; method++)
         if (grpc_slice_str_cmp(call->details.method, (*method)->path) == 0)
             call->method = *method;
@@ -263,6 +255,8 @@ static void begin(Call *call) {
                     .data.recv_close_on_server.cancelled = &call->cancelled_by_peer});
     if (server->is_stopping)
         call_finish(call, GRPC_STATUS_UNAVAILABLE, "the daemon is stopping");
+    else if (server->call_count > MOST_CALLS)
+        call_finish(call, GRPC_STATUS_RESOURCE_EXHAUSTED, "the daemon has too many calls open");
     else if (!call->method)
         call_finish(call, GRPC_STATUS_UNIMPLEMENTED, "this daemon has no such method");
     else
@@ -283,10 +277,21 @@ static void accept_next(RpcServer *server) {
     *call =
         (Call){.server = server, .pending = 1, .accepting.done = on_accepted, .message = grpc_empty_slice()};
     list_append(&server->calls, &call->in_calls);
+    server->call_count++;
     grpc_call_details_init(&call->details);
     grpc_metadata_array_init(&call->metadata);
     grpc_server_request_call(server->handle, &call->handle, &call->details, &call->metadata, server->queue,
                              server->queue, &call->accepting);
+}
+
+void rpc_expire_silent_calls(RpcServer *server) {
+    LIST_EACH (node, &server->calls) {
+        Call *call = CONTAINER_OF(node, Call, in_calls);
+        if (call->state && !call->has_request &&
+            clock_now() - call->begun_ns > FIRST_REQUEST_SECONDS * NS_PER_SECOND)
+            call_finish(call, GRPC_STATUS_DEADLINE_EXCEEDED,
+                        "the call sent no request in its first 5 seconds");
+    }
 }
 
 void *call_state(Call *call) {
@@ -317,6 +322,7 @@ static grpc_server *create_server(void) {
     grpc_arg settings[] = {
         setting(GRPC_ARG_ALLOW_REUSEPORT, 0), // or a second daemon would silently share the port
         setting(GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH, LARGEST_REQUEST),
+        setting(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, FIRST_REQUEST_SECONDS * 1000),
         // A trainer may ping an idle stream, or stop reading for many minutes to compile or to save.
         setting(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0),
         setting(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1),
@@ -344,15 +350,16 @@ RpcServer *rpc_create(uv_loop_t *loop, const Method *const *methods, void *conte
     return server;
 }
 
-bool rpc_listen(RpcServer *server, const Address *address, Error *error) {
+bool rpc_listen(RpcServer *server, const Address *address, const Tls *tls, Error *error) {
     if (!address->path) { // gRPC does not say why it fails
         int trial = sockets_listen_tcp(address, error);
         if (trial < 0)
             return false;
         close(trial);
     }
-    return grpc_compat_listen(server->handle, address->text) ||
-           FAIL(error, ERROR_IO, "cannot listen on %s", address->text);
+    return grpc_compat_listen(server->handle, address->text, tls) ||
+           FAIL(error, ERROR_IO, "cannot listen on %s%s", address->text,
+                tls ? "; does the TLS key belong to the certificate?" : "");
 }
 
 void rpc_start(RpcServer *server) {

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/shared.h"
 #include "config/address.h"
+#include "config/tls.h"
 
 typedef struct RpcServer RpcServer;
 typedef struct Call Call;
@@ -27,8 +28,12 @@ typedef struct {
 
 // `methods` ends with NULL. Handlers find `context` through their call.
 RpcServer *rpc_create(uv_loop_t *loop, const Method *const *methods, void *context, Error *error);
-bool rpc_listen(RpcServer *server, const Address *address, Error *error);
+// `tls` may be NULL.
+bool rpc_listen(RpcServer *server, const Address *address, const Tls *tls, Error *error);
 void rpc_start(RpcServer *server);
+
+// Now and then.
+void rpc_expire_silent_calls(RpcServer *server);
 
 // Ends every call as UNAVAILABLE. When the last is gone, closes its handles and runs `done`.
 void rpc_stop(RpcServer *server, void (*done)(void *context));

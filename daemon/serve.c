@@ -1,23 +1,41 @@
-// The daemon's life: start, the loop, and stop.
+// The daemon's life: start, the loop, reloads and stop.
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/log.h"
 #include "daemon/command.h"
+#include "daemon/health.h"
 #include "daemon/http.h"
+#include "daemon/reflection.h"
+#include "daemon/reload.h"
+#include "daemon/report.h"
 #include "daemon/sockets.h"
+#include "daemon/supervisor.h"
 
-static const Method *const methods[] = {&service_read, &service_stream, NULL};
-static const int stop_signals[] = {SIGTERM, SIGINT};
+static const Method *const methods[] = {&session_read, &session_stream, &report_status,      &health_check,
+                                        &health_watch, &reflection_v1,  &reflection_v1alpha, NULL};
+static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP};
+
+enum { TICK_MS = 1000 };
+enum { TICK, WATCHDOG, DRAIN_DEADLINE, TIMER_COUNT };
+
+typedef struct {
+    const char *path;
+    int descriptor;
+} Lock;
 
 typedef struct {
     Service service;
     uv_loop_t loop;
     RpcServer *rpc;
     Http http;
-    uv_signal_t signals[COUNT_OF(stop_signals)];
-    int *locks; // one for each address that has been claimed
+    Reload reload;
+    uv_signal_t signals[COUNT_OF(handled_signals)];
+    uv_timer_t timers[TIMER_COUNT];
+    Arena arena;
+    Lock *locks;
     size_t lock_count;
     bool is_stopping;
 } Daemon;
@@ -26,53 +44,100 @@ static void close_handles(void *service) {
     Daemon *daemon = CONTAINER_OF(service, Daemon, service);
     http_close(&daemon->http);
     service_close(&daemon->service);
-    for (size_t i = 0; i < COUNT_OF(stop_signals); i++)
+    for (size_t i = 0; i < COUNT_OF(handled_signals); i++)
         uv_close((uv_handle_t *)&daemon->signals[i], NULL);
+    for (int i = 0; i < TIMER_COUNT; i++)
+        uv_close((uv_handle_t *)&daemon->timers[i], NULL);
+    if (daemon->reload.is_running) // it may be indexing for minutes more
+        uv_stop(&daemon->loop);
 }
 
-static void stop(Daemon *daemon) {
+static void stop(void *service) {
+    Daemon *daemon = CONTAINER_OF(service, Daemon, service);
     if (daemon->is_stopping)
         return;
     daemon->is_stopping = true;
     if (daemon->rpc)
         rpc_stop(daemon->rpc, close_handles);
     else
-        close_handles(&daemon->service);
+        close_handles(service);
 }
 
-static void on_stop_signal(uv_signal_t *handle, int number) {
-    log_info("stopping on %s", number == SIGINT ? "SIGINT" : "SIGTERM");
-    stop(handle->loop->data);
+static void on_drain_deadline(uv_timer_t *timer) {
+    stop(&((Daemon *)timer->loop->data)->service);
 }
 
-static bool listen_on(Daemon *daemon, const Address *address, Error *error) {
-    int lock = address->path ? sockets_lock_path(address->path, error) : -1;
-    if (address->path && lock < 0)
+static void on_signal(uv_signal_t *handle, int number) {
+    Daemon *daemon = handle->loop->data;
+    if (number == SIGHUP) {
+        reload_start(&daemon->reload);
+    } else if (daemon->service.is_draining) {
+        stop(&daemon->service);
+    } else {
+        double seconds = daemon->service.config->drain_timeout;
+        log_info("stopping on %s, within %g seconds", number == SIGINT ? "SIGINT" : "SIGTERM", seconds);
+        supervisor_stopping(seconds);
+        uv_timer_start(&daemon->timers[DRAIN_DEADLINE], on_drain_deadline, (uint64_t)(seconds * 1000), 0);
+        service_drain(&daemon->service, stop);
+    }
+}
+
+static void on_tick(uv_timer_t *timer) {
+    Daemon *daemon = timer->loop->data;
+    service_take_snapshots(&daemon->service);
+    supervisor_describe(&daemon->service);
+    rpc_expire_silent_calls(daemon->rpc);
+    http_expire_connections(&daemon->http);
+    log_report_dropped();
+}
+
+static bool lock_path(Daemon *daemon, const char *path, Error *error) {
+    int lock = sockets_lock_path(path, error);
+    if (lock >= 0)
+        *ARENA_PUSH(&daemon->arena, daemon->locks, daemon->lock_count) =
+            (Lock){arena_printf(&daemon->arena, "%s", path), lock};
+    return lock >= 0;
+}
+
+static bool listen_on(Daemon *daemon, const Config *config, const Address *address, Error *error) {
+    if (!address->path)
+        return rpc_listen(daemon->rpc, address, config->tls.key ? &config->tls : NULL, error);
+    return handoff_listen_beside(&daemon->service.handoff, address->path, error) &&
+           rpc_listen(daemon->rpc, address, NULL, error) &&
+           (!config->socket_group || sockets_grant(address->path, config->socket_group, error));
+}
+
+// The locks come first, so that a second daemon is told just that. The sockets come last, so that all is
+// up once one accepts.
+static bool claim_addresses(Daemon *daemon, const Config *config, Error *error) {
+    const Address *metrics = &config->metrics_address, *end = config->addresses + config->address_count;
+    for (const Address *address = config->addresses; address < end; address++)
+        if (address->path && !lock_path(daemon, address->path, error))
+            return false;
+    const Tls *tls = metrics->text && config->tls.key && !address_is_local(metrics) ? &config->tls : NULL;
+    if (metrics->text && !http_start(&daemon->http, &daemon->loop, metrics, tls, &daemon->service, error))
         return false;
-    daemon->locks[daemon->lock_count++] = lock;
-    return (!address->path || handoff_listen_beside(&daemon->service.handoff, address->path, error)) &&
-           rpc_listen(daemon->rpc, address, error);
+    for (const Address *address = config->addresses; address < end; address++)
+        if (!listen_on(daemon, config, address, error))
+            return false;
+    return true;
 }
 
 static bool start(Daemon *daemon, Config *config, Pool *pool, Error *error) {
-    for (size_t i = 0; i < COUNT_OF(stop_signals); i++) {
+    for (size_t i = 0; i < COUNT_OF(handled_signals); i++) {
         uv_signal_init(&daemon->loop, &daemon->signals[i]);
-        uv_signal_start(&daemon->signals[i], on_stop_signal, stop_signals[i]);
+        uv_signal_start(&daemon->signals[i], on_signal, handled_signals[i]);
     }
+    for (int i = 0; i < TIMER_COUNT; i++)
+        uv_timer_init(&daemon->loop, &daemon->timers[i]);
     if (!service_init(&daemon->service, &daemon->loop, config, pool, error))
         return false;
     daemon->rpc = rpc_create(&daemon->loop, methods, &daemon->service, error);
-    if (!daemon->rpc)
+    if (!daemon->rpc || !claim_addresses(daemon, config, error))
         return false;
     Text addresses = {0};
-    for (size_t i = 0; i < config->address_count; i++) {
-        if (!listen_on(daemon, &config->addresses[i], error))
-            return false;
+    for (size_t i = 0; i < config->address_count; i++)
         text_list(&addresses, config->addresses[i].text);
-    }
-    if (config->metrics_address.text &&
-        !http_start(&daemon->http, &daemon->loop, &config->metrics_address, &daemon->service, error))
-        return false;
     rpc_start(daemon->rpc);
     for (const Pipeline *pipeline = config->pipelines; pipeline < config->pipelines + config->pipeline_count;
          pipeline++)
@@ -80,7 +145,41 @@ static bool start(Daemon *daemon, Config *config, Pool *pool, Error *error) {
     log_info("ready on %s, with %" PRId64 " threads, %s kernels, %s reads and %s of memory", addresses.chars,
              config->threads, cpu_level_names[kernels_level()], io_method_names[pool_options(pool)->io],
              text_size(config->memory_limit).chars);
+    uv_timer_start(&daemon->timers[TICK], on_tick, TICK_MS, TICK_MS);
+    supervisor_watch(&daemon->timers[WATCHDOG]);
+    supervisor_describe(&daemon->service);
+    supervisor_ready();
     return true;
+}
+
+// Takes the configuration.
+static int run(const ConfigSource *source, Config *config, Pool *pool) {
+    Daemon daemon = {.reload = {.loop = &daemon.loop,
+                                .service = &daemon.service,
+                                .source = source,
+                                .startup_hash = config_startup_hash(config)}};
+    Error error;
+    int status = EXIT_SUCCESS;
+    if (uv_loop_init(&daemon.loop) != 0)
+        exit(command_fail(&(Error){ERROR_IO, "cannot create the event loop"}));
+    daemon.loop.data = &daemon;
+    if (!start(&daemon, config, pool, &error)) {
+        status = command_fail(&error);
+        stop(&daemon.service);
+    }
+    config_release(config);
+    uv_run(&daemon.loop, UV_RUN_DEFAULT);
+    for (size_t i = 0; i < COUNT_OF(handled_signals); i++)
+        signal(handled_signals[i], SIG_IGN); // closing the handles made them fatal again
+    if (daemon.rpc)
+        rpc_destroy(daemon.rpc);
+    for (size_t i = 0; i < daemon.lock_count; i++)
+        sockets_unlock_path(daemon.locks[i].path, daemon.locks[i].descriptor);
+    if (daemon.reload.is_running)
+        _exit(status);
+    uv_loop_close(&daemon.loop);
+    arena_destroy(&daemon.arena);
+    return status;
 }
 
 // A thread rather than the loop, so that it also ends a daemon that is still indexing.
@@ -97,44 +196,35 @@ static void leave_at_once(int number) {
     _exit(EXIT_SUCCESS);
 }
 
-static int run(Config *config, Pool *pool) {
-    Daemon daemon = {.locks = arena_alloc(&config->arena, config->address_count, sizeof(int))};
-    Error error;
-    int status = EXIT_SUCCESS;
-    if (uv_loop_init(&daemon.loop) != 0)
-        return command_fail(&(Error){ERROR_IO, "cannot create the event loop"});
-    daemon.loop.data = &daemon;
-    if (!start(&daemon, config, pool, &error)) {
-        status = command_fail(&error);
-        stop(&daemon);
-    }
-    uv_run(&daemon.loop, UV_RUN_DEFAULT);
-    for (size_t i = 0; i < COUNT_OF(stop_signals); i++)
-        signal(stop_signals[i], SIG_IGN); // closing the handles made them fatal again
-    if (daemon.rpc)
-        rpc_destroy(daemon.rpc);
-    uv_loop_close(&daemon.loop);
-    for (size_t i = 0; i < daemon.lock_count; i++)
-        if (config->addresses[i].path)
-            sockets_unlock_path(config->addresses[i].path, daemon.locks[i]);
-    return status;
-}
-
-int command_serve(const Invocation *invocation) {
+static void prepare_process(const Invocation *invocation) {
     signal(SIGPIPE, SIG_IGN);
-    for (size_t i = 0; i < COUNT_OF(stop_signals); i++)
-        signal(stop_signals[i], leave_at_once);
+    for (size_t i = 0; i < COUNT_OF(handled_signals); i++)
+        signal(handled_signals[i], handled_signals[i] == SIGHUP ? SIG_IGN : leave_at_once);
+    // Every worker has a ring and every client two sockets, and nothing here uses select().
+    struct rlimit descriptors;
+    if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){descriptors.rlim_max, descriptors.rlim_max});
     pthread_t watcher;
     if (invocation->exit_with_stdin && pthread_create(&watcher, NULL, stop_when_stdin_closes, NULL) == 0)
         pthread_detach(watcher);
+}
+
+int command_serve(const Invocation *invocation) {
+    prepare_process(invocation);
+    Extension extension;
+    supervisor_begin_loading(&extension);
     Config *config = command_load(&invocation->source);
+    supervisor_end_loading(&extension);
     if (!config)
         return EXIT_USAGE;
     Error error;
     PoolOptions options = config_pool_options(config);
     Pool *pool = pool_create(&options, &error);
-    int status = pool ? run(config, pool) : command_fail(&error);
+    if (!pool) {
+        config_release(config);
+        return command_fail(&error);
+    }
+    int status = run(&invocation->source, config, pool);
     pool_destroy(pool);
-    config_release(config);
     return status;
 }

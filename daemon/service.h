@@ -4,6 +4,7 @@
 #include "config/config.h"
 #include "daemon/handoff.h"
 #include "daemon/rpc.h"
+#include "daemon/verdict.h"
 
 // What the streams of one pipeline name have done.
 typedef struct {
@@ -12,7 +13,7 @@ typedef struct {
 } Ledger;
 
 typedef struct {
-    Config *config;
+    Config *config; // that new streams get
     Pool *pool;
     Handoff handoff;
     List sessions;
@@ -20,6 +21,11 @@ typedef struct {
     Arena arena;
     Ledger **ledgers;
     size_t ledger_count;
+    List health_watchers;
+    int64_t started_ns, started_at;
+    int64_t opened_count, refused_count, config_count;
+    bool is_draining, reload_failed;
+    void (*on_drained)(void *service);
 } Service;
 
 // One call of Read or Stream.
@@ -31,6 +37,13 @@ typedef struct {
     Ledger *ledger;
     bool shared_memory;
     Offer offer;
+    uint64_t id;
+    Text client;
+
+    History history;
+    // The client's own account is better than the guess, which counts the time with nothing to send.
+    int64_t opened_ns, reported_wait_ns, guessed_wait_ns, starved_since_ns;
+    bool reports_waits, has_failed;
 
     uint64_t next_step, end_step; // what Read has still to ask for
     int64_t unanswered;
@@ -39,13 +52,25 @@ typedef struct {
     int64_t sent_bytes;
 } Session;
 
-extern const Method service_read, service_stream;
+extern const Method session_read, session_stream;
 
-// Takes neither the configuration nor the pool. Needs `service_close` also after a failure.
+// Does whatever can be done now. Runs after every event.
+void session_pump(Call *call);
+Stats session_stats(Session *session);
+
+// Does not take the pool. Needs `service_close` also after a failure.
 bool service_init(Service *service, uv_loop_t *loop, Config *config, Pool *pool, Error *error);
+
+// Holds this configuration in the place of the last.
+void service_configure(Service *service, Config *config);
+
+Ledger *service_ledger(Service *service, const char *name);
+
+// Once a second.
+void service_take_snapshots(Service *service);
+
+// Refuses new streams, and ends each running one when the batches that it has begun are delivered.
+void service_drain(Service *service, void (*on_drained)(void *service));
 
 // Closes its handles. Every session must have ended.
 void service_close(Service *service);
-
-// Ended and running streams together. Also counts the running ones.
-Stats service_totals(Service *service, const Ledger *ledger, int64_t *stream_count);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <grp.h>
 #include <libgen.h>
 #include <limits.h>
 #include <netdb.h>
@@ -126,4 +127,17 @@ void sockets_unlock_path(const char *path, int lock) {
     snprintf(name, sizeof name, "%s.lock", path);
     unlink(name);
     close(lock);
+}
+
+bool sockets_grant(const char *path, const char *group, Error *error) {
+    const struct group *found = getgrnam(group);
+    if (!found)
+        return FAIL(error, ERROR_INVALID, "socket_group: there is no group \"%s\"", group);
+    char beside[PATH_MAX];
+    snprintf(beside, sizeof beside, "%s" HANDOFF_SUFFIX, path);
+    for (const char *const *each = (const char *[]){path, beside, NULL}; *each; each++)
+        if (chown(*each, -1, found->gr_gid) != 0 || chmod(*each, 0660) != 0)
+            return FAIL(error, ERROR_IO, "cannot give %s to the group %s (is the daemon's user in it?): %m",
+                        *each, group);
+    return true;
 }

@@ -12,3 +12,6 @@ int sockets_listen_unix(const char *name, Error *error);
 // gRPC unlinks a live socket, so take this lock first. Returns its descriptor, or -1.
 int sockets_lock_path(const char *path, Error *error);
 void sockets_unlock_path(const char *path, int lock);
+
+// Lets a group, and no other user, connect to the socket at `path` and to the one beside it.
+bool sockets_grant(const char *path, const char *group, Error *error);

@@ -24,11 +24,19 @@ Arrays = dict[str, jax.Array]
 
 def configuration(data: Path) -> dict[str, Any]:
     def pipeline(split: str, crop: list[Any], **settings: Any) -> dict[str, Any]:
-        layout = [{"normalize": "imagenet"}, {"cast": "bfloat16"}, {"space_to_depth": BLOCK}, {"transpose": "auto"}]
+        layout = [
+            {"normalize": "imagenet"},
+            {"cast": "bfloat16"},
+            {"space_to_depth": BLOCK},
+            {"transpose": "auto"},
+        ]
         return {
             "source": {"format": "image_folder", "path": data / split},
             "batch_size": 64,
-            "fields": {"image": {"transforms": ["decode_image", crop, layout]}, "label": {"transforms": [{"cast": "int32"}]}},
+            "fields": {
+                "image": {"transforms": ["decode_image", crop, layout]},
+                "label": {"transforms": [{"cast": "int32"}]},
+            },
             **settings,
         }
 
@@ -56,15 +64,22 @@ def draw_patterns(data: Path) -> None:
 def initial_weights(classes: int) -> dict[str, Any]:
     rng = np.random.default_rng(0)
     shapes = {"first": (7, 7, 3, 16), "second": (3, 3, 16, 32), "head": (32, classes)}
-    return {name: rng.normal(0, np.prod(shape[:-1]) ** -0.5, shape).astype(np.float32) for name, shape in shapes.items()}
+    return {
+        name: rng.normal(0, np.prod(shape[:-1]) ** -0.5, shape).astype(np.float32)
+        for name, shape in shapes.items()
+    }
 
 
 def logits(weights: Arrays, images: jax.Array) -> jax.Array:
     def layer(x: jax.Array, *convolution: Any) -> jax.Array:
-        return jax.nn.relu(jax.lax.conv_general_dilated(x, *convolution, dimension_numbers=("NHWC", "HWIO", "NHWC")))
+        return jax.nn.relu(
+            jax.lax.conv_general_dilated(x, *convolution, dimension_numbers=("NHWC", "HWIO", "NHWC"))
+        )
 
     # The stored filter is an ordinary 7x7 one, so the checkpoint does not know about SpaceToDepth.
-    first = infeedd.jax.space_to_depth_convolution(weights["first"], stride=2, padding=3, input_size=SIDE, block_size=BLOCK)
+    first = infeedd.jax.space_to_depth_convolution(
+        weights["first"], stride=2, padding=3, input_size=SIDE, block_size=BLOCK
+    )
     features = layer(layer(images.astype(jnp.float32), *first), weights["second"], (2, 2), "SAME")
     return features.mean((1, 2)) @ weights["head"]
 
@@ -90,10 +105,15 @@ def count_right(weights: Arrays, batch: Arrays, restore: infeedd.jax.Restore) ->
 def train(address: str, checkpoints: ocp.CheckpointManager, steps: int, interval: int) -> None:
     mesh = Mesh(jax.devices(), "data")
     rows = NamedSharding(mesh, PartitionSpec("data"))
-    with infeedd.jax.Iterator("train", rows, address) as batches, infeedd.jax.Iterator("eval", rows, address) as held_out:
+    with (
+        infeedd.jax.Iterator("train", rows, address) as batches,
+        infeedd.jax.Iterator("eval", rows, address) as held_out,
+    ):
         weights = jax.device_put(initial_weights(len(batches.classes)), NamedSharding(mesh, PartitionSpec()))
         if checkpoints.latest_step() is not None:
-            wanted = ocp.args.Composite(weights=ocp.args.StandardRestore(weights), input=ocp.args.JsonRestore())
+            wanted = ocp.args.Composite(
+                weights=ocp.args.StandardRestore(weights), input=ocp.args.JsonRestore()
+            )
             saved = checkpoints.restore(checkpoints.latest_step(), args=wanted)
             weights = saved.weights
             batches.set_state(saved.input)
@@ -104,15 +124,22 @@ def train(address: str, checkpoints: ocp.CheckpointManager, steps: int, interval
             if batches.step % interval == 0 or batches.step == steps:
                 held_out.reset()
                 right = sum(int(count_right(weights, batch, held_out.restore)) for batch in held_out)
-                print(f"step {batches.step}: loss {loss:.6f}, {right} of {held_out.num_samples} right", flush=True)
-                both = ocp.args.Composite(weights=ocp.args.StandardSave(weights), input=ocp.args.JsonSave(batches.get_state()))
+                print(
+                    f"step {batches.step}: loss {loss:.6f}, {right} of {held_out.num_samples} right",
+                    flush=True,
+                )
+                both = ocp.args.Composite(
+                    weights=ocp.args.StandardSave(weights), input=ocp.args.JsonSave(batches.get_state())
+                )
                 checkpoints.save(batches.step, args=both)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkpoints", type=Path, help="a folder for them")
-    parser.add_argument("--data", type=Path, help="holds train/ and val/ with a folder for each class; default: drawn")
+    parser.add_argument(
+        "--data", type=Path, help="holds train/ and val/ with a folder for each class; default: drawn"
+    )
     parser.add_argument("--steps", type=int, default=200)
     parser.add_argument("--interval", type=int, default=50, help="steps between evaluations")
     arguments = parser.parse_args()
@@ -121,7 +148,9 @@ def main() -> None:
             draw_patterns(Path(drawn))
         with (
             infeedd.Daemon(configuration(arguments.data or Path(drawn))) as daemon,
-            ocp.CheckpointManager(arguments.checkpoints.resolve(), options=ocp.CheckpointManagerOptions(max_to_keep=2)) as checkpoints,
+            ocp.CheckpointManager(
+                arguments.checkpoints.resolve(), options=ocp.CheckpointManagerOptions(max_to_keep=2)
+            ) as checkpoints,
         ):
             train(daemon.address, checkpoints, arguments.steps, arguments.interval)
 

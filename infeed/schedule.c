@@ -1,5 +1,7 @@
 #include "infeed/schedule.h"
 
+#include "base/clock.h"
+
 static void make_runnable(Stream *stream) {
     Pool *pool = stream->pool;
     if (list_is_empty(&stream->in_runnable)) {
@@ -18,6 +20,9 @@ void schedule_steps(Stream *stream) {
         if (slot->state != SLOT_FREE)
             continue;
         slot->state = SLOT_FILLING;
+        slot->started_ns = clock_now();
+        if (stream_is_idle(stream))
+            stream->stats.idle_ns += slot->started_ns - stream->idle_since_ns;
         slot->claimed = slot->finished = slot->batch.warning_count = 0;
         slot->batch.step = slot->target.step = stream->asked[stream->first_asked];
         slot->target.staging = stream->free_staging[--stream->free_staging_count];
@@ -61,6 +66,8 @@ bool schedule_claim(Pool *pool, Task *task) {
 
 static void finish_slot(Stream *stream, Slot *slot) {
     slot->state = SLOT_READY;
+    stream->idle_since_ns = clock_now();
+    stats_add_latency(&stream->stats, stream->idle_since_ns - slot->started_ns);
     stream->free_staging[stream->free_staging_count++] = slot->target.staging;
     schedule_steps(stream);
     pthread_cond_broadcast(&stream->pool->has_batch);

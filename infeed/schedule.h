@@ -23,8 +23,6 @@ struct Pool {
     bool is_stopping;
 };
 
-typedef enum { SLOT_FREE, SLOT_FILLING, SLOT_READY, SLOT_HELD } SlotState;
-
 // Tasks are numbered: first the rows, then the pieces.
 typedef struct {
     SlotState state;
@@ -32,6 +30,7 @@ typedef struct {
     BatchTarget target;
     Batch batch;
     int64_t claimed, finished;
+    int64_t started_ns;
     Error error;
     int64_t failed_task;
 } Slot;
@@ -52,7 +51,8 @@ struct Stream {
     Slot *slots;
     List started; // slots being filled or ready, oldest first
     uint8_t *free_staging[STREAM_MAX_SLOTS];
-    int free_staging_count;
+    int free_staging_count; // all are free while no batch is in the making
+    int64_t idle_since_ns;
     int64_t fair_ns;
     Stats stats;
 };
@@ -62,6 +62,10 @@ typedef struct {
     Slot *slot;
     int64_t number;
 } Task;
+
+static inline bool stream_is_idle(const Stream *stream) {
+    return stream->free_staging_count == stream->footprint.staging_count;
+}
 
 // Under the lock: starts asked steps in free slots, and wakes workers.
 void schedule_steps(Stream *stream);

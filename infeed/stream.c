@@ -3,7 +3,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "infeed/schedule.h"
+
+const char *const slot_state_names[SLOT_STATE_COUNT] = {"free", "filling", "ready", "held"};
 
 // One that the client reads, one that it is about to release, and two in the making.
 enum { USUAL_SLOTS = 4, MOST_CHOSEN_SLOTS = 16 };
@@ -91,7 +94,8 @@ Stream *stream_open(Pool *pool, const Pipeline *pipeline, const StreamOptions *o
         (void)FAIL_NO_MEMORY(error);
         return NULL;
     }
-    *stream = (Stream){.pool = pool, .shared = {1, destroy}, .options = *options};
+    *stream =
+        (Stream){.pool = pool, .shared = {1, destroy}, .options = *options, .idle_since_ns = clock_now()};
     list_init(&stream->in_runnable);
     list_init(&stream->started);
     shared_retain(pipeline->owner);
@@ -138,8 +142,23 @@ int stream_descriptor(const Stream *stream) {
 Stats stream_stats(Stream *stream) {
     pthread_mutex_lock(&stream->pool->lock);
     Stats stats = stream->stats;
+    if (stream_is_idle(stream))
+        stats.idle_ns += clock_now() - stream->idle_since_ns;
     pthread_mutex_unlock(&stream->pool->lock);
     return stats;
+}
+
+void stream_count_slots(Stream *stream, int64_t counts[SLOT_STATE_COUNT]) {
+    pthread_mutex_lock(&stream->pool->lock);
+    for (int i = 0; i < stream->footprint.slot_count; i++)
+        counts[stream->slots[i].state]++;
+    pthread_mutex_unlock(&stream->pool->lock);
+}
+
+void stream_cancel_asked(Stream *stream) {
+    pthread_mutex_lock(&stream->pool->lock);
+    stream->asked_count = 0;
+    pthread_mutex_unlock(&stream->pool->lock);
 }
 
 bool stream_ask(Stream *stream, uint64_t step, Error *error) {

@@ -62,6 +62,15 @@ const Footprint *stream_memory(const Stream *stream);
 int stream_descriptor(const Stream *stream);
 Stats stream_stats(Stream *stream);
 
+typedef enum { SLOT_FREE, SLOT_FILLING, SLOT_READY, SLOT_HELD, SLOT_STATE_COUNT } SlotState;
+extern const char *const slot_state_names[SLOT_STATE_COUNT];
+
+// Adds to the counts.
+void stream_count_slots(Stream *stream, int64_t counts[SLOT_STATE_COUNT]);
+
+// Forgets the steps that were asked for and have not begun.
+void stream_cancel_asked(Stream *stream);
+
 // Steps are produced as slots come free, and answered in the order they were asked for.
 bool stream_ask(Stream *stream, uint64_t step, Error *error);
 

@@ -25,6 +25,7 @@ from infeedd.errors import (
 )
 from infeedd.iterator import Iterator
 from infeedd.spec import Batch, TensorSpec
+from infeedd.tls import Tls
 
 __version__ = "0.1.0"
 
@@ -47,6 +48,7 @@ __all__ = [
     "StateError",
     "StreamWarning",
     "TensorSpec",
+    "Tls",
     "UnavailableError",
     "default_address",
     "recommend_layout",

@@ -121,7 +121,8 @@ class Daemon:
         for flag, value in {"--threads": threads, "--cpu": cpu, "--io": io, "--metrics": metrics}.items():
             if value is not None:
                 command += [flag, str(value)]
-        for key, value in (overrides or {}).items():
+        # Its clients are its owner's, who is done with them when it stops.
+        for key, value in {"drain_timeout": 0, **(overrides or {})}.items():
             command += ["--set", f"{key}={value if isinstance(value, str) else _to_yaml(value)}"]
 
         with contextlib.ExitStack() as leftovers:

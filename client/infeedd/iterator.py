@@ -13,6 +13,7 @@ from infeedd.address import Address, default_address
 from infeedd.spec import Batch, BatchFormat
 from infeedd.state import check_belongs, make_state, position_of
 from infeedd.stream import Received, Stream, Transport
+from infeedd.tls import Tls
 from infeedd.v1 import infeed_pb2
 
 _log = logging.getLogger("infeedd")
@@ -64,6 +65,7 @@ class Iterator:
         state: A result of `get_state` to go on from, instead of `start_step`.
         transport: "shm", "grpc", or "auto" for shared memory wherever it can be had.
         timeout: Seconds to wait for a daemon that is not up or has gone away.
+        tls: For a host:port with TLS. Default: from the INFEEDD_TLS_ variables, if any is set.
     """
 
     def __init__(
@@ -79,6 +81,7 @@ class Iterator:
         state: Mapping[str, Any] | None = None,
         transport: Transport = "auto",
         timeout: float = 300.0,
+        tls: Tls | None = None,
     ) -> None:
         if transport not in get_args(Transport):
             raise errors.InvalidArgumentError(
@@ -101,6 +104,7 @@ class Iterator:
         self._address = None if address is None else os.fspath(address)
         self._wanted_transport = transport
         self._timeout = timeout
+        self._tls = tls or Tls.from_environment()
         self._handback_deadline = 0.0
         self._closed = self._finished = False
         self._stream: Stream | None = self._patiently(self._open)
@@ -204,7 +208,9 @@ class Iterator:
         return default_address() if self._address is None else self._address
 
     def _open(self) -> Stream:
-        return Stream.open(Address.parse(self._address_text()), self._request, self._wanted_transport)
+        return Stream.open(
+            Address.parse(self._address_text()), self._request, self._wanted_transport, self._tls
+        )
 
     def _reopen(self) -> Stream:
         stream = self._open()

@@ -3,21 +3,16 @@
 import collections
 import gc
 import mmap
-import os
-import socket
 import time
 import weakref
 from collections.abc import Callable
 
 import numpy as np
 
-from infeedd.address import Address
-from infeedd.errors import SharedMemoryError
 from infeedd.spec import Bytes
 from infeedd.v1 import infeed_pb2
 
 _ALIGNMENT = 64
-_HANDOVER_TIMEOUT_S = 10.0
 _RELEASE_POLLS = 20
 _RELEASE_POLL_S = 0.001
 
@@ -51,34 +46,11 @@ class PrivateBuffers:
         return storage.data[start : start + self._size]
 
 
-def _map_slots(address: Address, opened: infeed_pb2.Opened) -> mmap.mmap:
-    offer = opened.shared_memory
-    name = f"{address.socket_path}.shm" if address.socket_path else f"\0{offer.abstract_socket}"
-    try:
-        with socket.socket(socket.AF_UNIX) as handover:
-            handover.settimeout(_HANDOVER_TIMEOUT_S)
-            handover.connect(name)
-            handover.sendall(offer.token)
-            _, descriptors, _, _ = socket.recv_fds(handover, 1, 1)
-        if not descriptors:
-            raise ConnectionError("no descriptor was handed over")
-        try:
-            return mmap.mmap(descriptors[0], opened.slot_count * offer.slot_stride)
-        finally:
-            os.close(descriptors[0])
-    except OSError as error:
-        shown = name.replace("\0", "@")
-        raise SharedMemoryError(
-            f"cannot get shared memory from the daemon at {address.text} through {shown}: {error}; "
-            'from another host or container, use transport="grpc"'
-        ) from None
-
-
 class SharedSlots:
     """A stream's slots. The mapping lasts until this object and the last array over it are gone."""
 
-    def __init__(self, address: Address, opened: infeed_pb2.Opened, release: Callable[[int], None]) -> None:
-        mapping = memoryview(_map_slots(address, opened))
+    def __init__(self, memory: mmap.mmap, opened: infeed_pb2.Opened, release: Callable[[int], None]) -> None:
+        mapping = memoryview(memory)
         stride = opened.shared_memory.slot_stride
         self._slots = [mapping[i * stride :][: opened.batch_bytes] for i in range(opened.slot_count)]
         self._release = release

@@ -3,32 +3,46 @@
 import atexit
 import os
 import queue
+import socket
+import time
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, NamedTuple
 
 import grpc
 
 from infeedd import errors
 from infeedd.address import Address
+from infeedd.handover import Handover
 from infeedd.memory import PrivateBuffers, SharedSlots
 from infeedd.spec import Bytes
+from infeedd.tls import Tls
 from infeedd.v1 import infeed_pb2
 from infeedd.wire import split_batch
 
 Transport = Literal["auto", "shm", "grpc"]
 
+_REPORT_INTERVAL_NS = 200_000_000
 _CHANNEL_OPTIONS = (
     ("grpc.enable_http_proxy", 0),
     # A new channel must try at once, not inherit the back-off of one that failed.
     ("grpc.use_local_subchannel_pool", 1),
-    ("grpc.default_authority", "localhost"),
     # Opened holds every class name.
     ("grpc.max_receive_message_length", -1),
     # Notices a host that vanished without closing its connections.
     ("grpc.keepalive_time_ms", 60_000),
     ("grpc.http2.max_pings_without_data", 0),
 )
+
+
+def _connect(address: Address, tls: Tls | None) -> grpc.Channel:
+    # A Unix socket is guarded by its file's permissions, and never has TLS.
+    if tls is None or address.socket_path:
+        return grpc.insecure_channel(
+            address.grpc_target, (*_CHANNEL_OPTIONS, ("grpc.default_authority", "localhost"))
+        )
+    renamed = [("grpc.ssl_target_name_override", tls.server_name)] if tls.server_name else []
+    return grpc.secure_channel(address.grpc_target, tls.credentials(), (*_CHANNEL_OPTIONS, *renamed))
 
 
 class Received(NamedTuple):
@@ -42,17 +56,22 @@ class Received(NamedTuple):
 class Stream:
     """After any exception from `receive`, KeyboardInterrupt included, only `close` may follow."""
 
-    def __init__(self, address: Address, request: infeed_pb2.Open, *, shared_memory: bool) -> None:
-        # SimpleQueue.put is safe inside the garbage collector. None ends the requests.
+    def __init__(
+        self, address: Address, request: infeed_pb2.Open, tls: Tls | None, *, shared_memory: bool
+    ) -> None:
+        # None ends the requests.
         outbox: queue.SimpleQueue[infeed_pb2.StreamRequest | None] = queue.SimpleQueue()
-        self._outbox = outbox
+        self._send: Callable[[infeed_pb2.StreamRequest], None] = outbox.put
         self._end_requests = weakref.finalize(self, outbox.put, None)
-        first = infeed_pb2.StreamRequest(open=request)
-        first.open.shared_memory = shared_memory
+        first = infeed_pb2.StreamRequest(open=request, waited_nanoseconds=0)
+        first.open.shared_memory = first.open.continue_on_socket = shared_memory
+        first.open.client_name = f"process {os.getpid()} on {socket.gethostname()}"
         outbox.put(first)
 
         self._slots: SharedSlots | None = None
-        self._channel = grpc.insecure_channel(address.grpc_target, _CHANNEL_OPTIONS)
+        self._handover: Handover | None = None
+        self._waited_ns = self._reported_at = 0
+        self._channel = _connect(address, tls)
         try:
             self._replies: Iterator[bytes] = self._channel.stream_stream(
                 "/infeedd.v1.Infeed/Stream", infeed_pb2.StreamRequest.SerializeToString
@@ -61,10 +80,12 @@ class Stream:
             self.opened = infeed_pb2.Reply.FromString(self._next_reply()).opened
             self._buffers = PrivateBuffers(self.opened.batch_bytes)
             if shared_memory:
+                self._handover = Handover(address, self.opened)
+                self._send = send = self._handover.send
                 self._slots = SharedSlots(
-                    address,
+                    self._handover.take_memory(),
                     self.opened,
-                    release=lambda slot: outbox.put(infeed_pb2.StreamRequest(release_slots=[slot])),
+                    release=lambda slot: send(infeed_pb2.StreamRequest(release_slots=[slot])),
                 )
         except BaseException:
             self.close()
@@ -72,27 +93,37 @@ class Stream:
         self.transport: Transport = "shm" if shared_memory else "grpc"
 
     @classmethod
-    def open(cls, address: Address, request: infeed_pb2.Open, transport: Transport) -> "Stream":
+    def open(
+        cls, address: Address, request: infeed_pb2.Open, transport: Transport, tls: Tls | None
+    ) -> "Stream":
         try:
-            return cls(address, request, shared_memory=transport != "grpc")
+            return cls(address, request, tls, shared_memory=transport != "grpc")
         except errors.SharedMemoryError:
             if transport != "auto":
                 raise
-        return cls(address, request, shared_memory=False)
+        return cls(address, request, tls, shared_memory=False)
 
     def ask(self, steps: Iterable[int]) -> None:
-        self._outbox.put(infeed_pb2.StreamRequest(steps=steps))
+        self._send(infeed_pb2.StreamRequest(steps=steps))
 
     def receive(self) -> Received:
         """Waits for the oldest step that was asked for and not yet received."""
-        slots = self._slots
-        return self._receive_slot(slots) if slots else self._receive_chunks()
+        slots, start = self._slots, time.monotonic_ns()
+        received = self._receive_slot(slots) if slots else self._receive_chunks()
+        now = time.monotonic_ns()
+        self._waited_ns += now - start
+        if now - self._reported_at > _REPORT_INTERVAL_NS:
+            self._reported_at = now
+            self._send(infeed_pb2.StreamRequest(waited_nanoseconds=self._waited_ns))
+        return received
 
     def close(self) -> None:
         """Arrays that were handed out stay valid."""
         _open_streams.discard(self)
         self._end_requests()
         self._channel.close()
+        if self._handover:
+            self._handover.close()
         self._slots = None
 
     def _receive_slot(self, slots: SharedSlots) -> Received:
@@ -117,6 +148,9 @@ class Stream:
                 return Received(batch.step, data, warnings, copied=False)
 
     def _next_reply(self) -> bytes:
+        if self._handover and (reply := self._handover.receive()):
+            return reply
+        # Once the socket has closed, the call says why.
         try:
             return next(self._replies)
         except StopIteration:

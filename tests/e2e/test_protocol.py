@@ -119,7 +119,7 @@ def test_bad_request_is_refused(call, requests):
 
 def test_token_works_once(daemon):
     address = Address.parse(daemon.address)
-    stream = Stream.open(address, infeed_pb2.Open(pipeline="small"), "shm")
+    stream = Stream.open(address, infeed_pb2.Open(pipeline="small"), "shm", None)
     with socket.socket(socket.AF_UNIX) as handover:
         handover.settimeout(PATIENCE_S)
         handover.connect(f"{address.socket_path}.shm")

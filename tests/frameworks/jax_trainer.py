@@ -15,7 +15,11 @@ jax.config.update("jax_platforms", "cpu")
 jax.config.update("jax_num_cpu_devices", 8 // job["processes"])
 if job["processes"] > 1:
     jax.distributed.initialize(
-        job["coordinator"], job["processes"], job["process"], cluster_detection_method="deactivate", coordinator_bind_address=job["coordinator"]
+        job["coordinator"],
+        job["processes"],
+        job["process"],
+        cluster_detection_method="deactivate",
+        coordinator_bind_address=job["coordinator"],
     )
 # Each process holds blocks that are not neighbours, and every block has two replicas.
 mesh = Mesh(np.array(jax.devices())[[0, 1, 4, 2, 5, 6, 3, 7]].reshape(4, 2), ("data", "model"))
@@ -39,7 +43,10 @@ def train():
     import orbax.checkpoint as ocp
 
     options = ocp.CheckpointManagerOptions(enable_async_checkpointing=False)
-    with open_stream("train") as batches, ocp.CheckpointManager(job["checkpoints"], options=options) as manager:
+    with (
+        open_stream("train") as batches,
+        ocp.CheckpointManager(job["checkpoints"], options=options) as manager,
+    ):
         model = {"sum": jax.make_array_from_callback((), everywhere, lambda _: np.int32(0))}
         if manager.latest_step() is not None:
             wanted = ocp.args.Composite(model=ocp.args.StandardRestore(model), input=ocp.args.JsonRestore())
@@ -50,7 +57,9 @@ def train():
             model = {"sum": model["sum"] + batch["_id"].sum()}
             digest = hashlib.sha256(whole(batch, batches.restore)["image"].tobytes()).hexdigest()
             if batches.step == job.get("save_at"):
-                both = ocp.args.Composite(model=ocp.args.StandardSave(model), input=ocp.args.JsonSave(batches.get_state()))
+                both = ocp.args.Composite(
+                    model=ocp.args.StandardSave(model), input=ocp.args.JsonSave(batches.get_state())
+                )
                 manager.save(batches.step, args=both)
             say(step=batches.step - 1, digest=digest, sum=int(model["sum"]))
             if batches.step in job.get("pause_at", []):

@@ -13,7 +13,18 @@ import pytest
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 import infeedd.jax
-from support import ROOT, connect, folder, encoded, picture, pipeline, read_all, serving, synthetic, write_files
+from support import (
+    ROOT,
+    connect,
+    folder,
+    encoded,
+    picture,
+    pipeline,
+    read_all,
+    serving,
+    synthetic,
+    write_files,
+)
 
 LAYOUTS = {
     "nhwc": [],
@@ -29,7 +40,9 @@ SHARDINGS = {
     "replicas": NamedSharding(Mesh(SHUFFLED, ("data", "model")), PartitionSpec("data")),
     "two axes": NamedSharding(Mesh(SHUFFLED, ("a", "b")), PartitionSpec(("b", "a"), None)),
     "replicated": NamedSharding(Mesh(SHUFFLED, ("a", "b")), PartitionSpec()),
-    "explicit": NamedSharding(Mesh(SHUFFLED, ("a", "b"), axis_types=(AxisType.Explicit,) * 2), PartitionSpec("a")),
+    "explicit": NamedSharding(
+        Mesh(SHUFFLED, ("a", "b"), axis_types=(AxisType.Explicit,) * 2), PartitionSpec("a")
+    ),
 }
 
 
@@ -113,7 +126,11 @@ def test_an_error_waits_for_the_batches_before_it(tmp_path):
 def test_aliased_arrays_never_change_in_a_loop_that_never_blocks(daemon):
     with connect(daemon, "endless") as plain:
         expected = [next(plain)["image"].copy() for _ in range(60)]
-    slow_total = jax.jit(lambda x: jax.lax.fori_loop(0, 30, lambda i, _: (x + i.astype(x.dtype) - 29).sum(dtype="uint32"), np.uint32(0)))
+    slow_total = jax.jit(
+        lambda x: jax.lax.fori_loop(
+            0, 30, lambda i, _: (x + i.astype(x.dtype) - 29).sum(dtype="uint32"), np.uint32(0)
+        )
+    )
     kept, totals = {}, []
     with iterator(daemon, "endless", SHARDINGS["one device"]) as batches:
         for step in range(60):
@@ -137,7 +154,10 @@ def test_a_loop_that_waits_for_its_steps_copies_nothing(daemon):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"sharding": NamedSharding(Mesh(SHUFFLED, ("a", "b")), PartitionSpec("a", "b"))}, "only the batch axis"),
+        (
+            {"sharding": NamedSharding(Mesh(SHUFFLED, ("a", "b")), PartitionSpec("a", "b"))},
+            "only the batch axis",
+        ),
         ({"sharding": Mesh(SHUFFLED, ("a", "b"))}, "NamedSharding"),
         ({"batch_size": 12}, "12 rows does not divide among 8"),
         ({"shard": (0, 2)}, "leave it out"),
@@ -150,8 +170,16 @@ def test_bad_arguments_are_named(daemon, options, cause):
 
 def test_the_example_learns_and_resumes_exactly(tmp_path):
     def train(folder_name, steps):
-        command = [sys.executable, ROOT / "examples/train_jax.py", tmp_path / folder_name, "--steps", str(steps)]
-        return subprocess.check_output(command, text=True, env={**os.environ, "JAX_NUM_CPU_DEVICES": "2"}).splitlines()
+        command = [
+            sys.executable,
+            ROOT / "examples/train_jax.py",
+            tmp_path / folder_name,
+            "--steps",
+            str(steps),
+        ]
+        return subprocess.check_output(
+            command, text=True, env={**os.environ, "JAX_NUM_CPU_DEVICES": "2"}
+        ).splitlines()
 
     whole = train("whole", 100)
     assert train("parts", 50) == whole[:1]

@@ -38,8 +38,16 @@ def job(processes, **settings):
     with contextlib.ExitStack() as stack:
         trainers = []
         for process in range(processes):
-            command = [sys.executable, Path(__file__).with_name("jax_trainer.py"), json.dumps({**settings, "process": process})]
-            trainers.append(stack.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)))
+            command = [
+                sys.executable,
+                Path(__file__).with_name("jax_trainer.py"),
+                json.dumps({**settings, "process": process}),
+            ]
+            trainers.append(
+                stack.enter_context(
+                    subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+                )
+            )
             stack.callback(trainers[-1].kill)
         yield trainers
 
@@ -101,7 +109,10 @@ def complaints():
         "nothing": ["plain", {}],
     }
     attempts = [[["plain", {}]] * len(strays), list(strays.values())]
-    with serving(PIPELINES) as daemon, job(2, address=daemon.address, tasks=["disagree"], attempts=attempts) as trainers:
+    with (
+        serving(PIPELINES) as daemon,
+        job(2, address=daemon.address, tasks=["disagree"], attempts=attempts) as trainers,
+    ):
         return {name: [next_event(trainer)["error"] for trainer in trainers] for name in strays}
 
 

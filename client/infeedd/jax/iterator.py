@@ -43,13 +43,18 @@ class Iterator:
         self._failure: Exception | None = None
         self._finished = self._closed = False
         with agreeing(placement.mesh, self._facts):
-            self._host = host = HostIterator(pipeline, address, shard=(placement.blocks, placement.block_count), **options)
+            self._host = host = HostIterator(
+                pipeline, address, shard=(placement.blocks, placement.block_count), **options
+            )
 
         self.element_spec = {name: placement.describe(spec) for name, spec in host.element_spec.items()}
         """A `jax.ShapeDtypeStruct` for each global array, with its sharding."""
         self.shardings = {name: spec.sharding for name, spec in self.element_spec.items()}
         self.global_shapes = {name: spec.shape for name, spec in self.element_spec.items()}
-        self.layouts = {name: spec.layout[1:] if "N" in spec.layout else spec.layout for name, spec in host.element_spec.items()}
+        self.layouts = {
+            name: spec.layout[1:] if "N" in spec.layout else spec.layout
+            for name, spec in host.element_spec.items()
+        }
         self.restore = Restore.of(host.element_spec)
         self.num_samples, self.batch_size = host.num_samples, host.batch_size
         self.steps_per_epoch, self.classes = host.steps_per_epoch, host.classes
@@ -118,7 +123,9 @@ class Iterator:
         before = self._host.get_state()
         batch = next(self._host)
         try:
-            self._ahead.append({name: self._placement.put(batch[name], spec) for name, spec in self.element_spec.items()})
+            self._ahead.append(
+                {name: self._placement.put(batch[name], spec) for name, spec in self.element_spec.items()}
+            )
         except BaseException:
             # Ctrl-C, or a full device, must not cost the batch.
             self._host.set_state(before)

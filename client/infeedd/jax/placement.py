@@ -44,7 +44,9 @@ class Placement:
         self._places = {device: self.blocks.index(block) for device, block in block_of.items()}
 
     def _sharding(self, axis: int) -> Any:
-        return NamedSharding(self.mesh, PartitionSpec(*[None] * axis, self._over), memory_kind=self._memory_kind)
+        return NamedSharding(
+            self.mesh, PartitionSpec(*[None] * axis, self._over), memory_kind=self._memory_kind
+        )
 
     def describe(self, stacked: TensorSpec) -> Any:
         """The global array of a field. Blocks without a batch axis cannot be joined, so they are stacked."""

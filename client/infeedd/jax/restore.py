@@ -45,7 +45,10 @@ class Restore:
         )
 
     def __call__(self, batch: Mapping[str, Any]) -> dict[str, Any]:
-        return {**batch, **{field.name: field.restore(batch[field.name]) for field in self.fields if field.name in batch}}
+        return {
+            **batch,
+            **{field.name: field.restore(batch[field.name]) for field in self.fields if field.name in batch},
+        }
 
 
 jax.tree_util.register_static(Restore)

@@ -38,10 +38,12 @@ class Field(_message.Message):
     def __init__(self, name: _Optional[str] = ..., dtype: _Optional[str] = ..., shape: _Optional[_Iterable[int]] = ..., layout: _Optional[str] = ..., offset: _Optional[int] = ..., restore_shape: _Optional[_Iterable[int]] = ..., restore_permutation: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Open(_message.Message):
-    __slots__ = ["batch_size", "block_count", "blocks", "epochs", "first_position", "pipeline", "seed", "shared_memory", "slot_count"]
+    __slots__ = ["batch_size", "block_count", "blocks", "client_name", "continue_on_socket", "epochs", "first_position", "pipeline", "seed", "shared_memory", "slot_count"]
     BATCH_SIZE_FIELD_NUMBER: _ClassVar[int]
     BLOCKS_FIELD_NUMBER: _ClassVar[int]
     BLOCK_COUNT_FIELD_NUMBER: _ClassVar[int]
+    CLIENT_NAME_FIELD_NUMBER: _ClassVar[int]
+    CONTINUE_ON_SOCKET_FIELD_NUMBER: _ClassVar[int]
     EPOCHS_FIELD_NUMBER: _ClassVar[int]
     FIRST_POSITION_FIELD_NUMBER: _ClassVar[int]
     PIPELINE_FIELD_NUMBER: _ClassVar[int]
@@ -51,13 +53,15 @@ class Open(_message.Message):
     batch_size: int
     block_count: int
     blocks: _containers.RepeatedScalarFieldContainer[int]
+    client_name: str
+    continue_on_socket: bool
     epochs: int
     first_position: int
     pipeline: str
     seed: int
     shared_memory: bool
     slot_count: int
-    def __init__(self, pipeline: _Optional[str] = ..., block_count: _Optional[int] = ..., blocks: _Optional[_Iterable[int]] = ..., batch_size: _Optional[int] = ..., seed: _Optional[int] = ..., epochs: _Optional[int] = ..., first_position: _Optional[int] = ..., shared_memory: bool = ..., slot_count: _Optional[int] = ...) -> None: ...
+    def __init__(self, pipeline: _Optional[str] = ..., block_count: _Optional[int] = ..., blocks: _Optional[_Iterable[int]] = ..., batch_size: _Optional[int] = ..., seed: _Optional[int] = ..., epochs: _Optional[int] = ..., first_position: _Optional[int] = ..., shared_memory: bool = ..., slot_count: _Optional[int] = ..., continue_on_socket: bool = ..., client_name: _Optional[str] = ...) -> None: ...
 
 class Opened(_message.Message):
     __slots__ = ["batch_bytes", "batch_size", "classes", "dataset_fingerprint", "epochs", "fields", "order", "pipeline_hash", "sample_count", "seed", "shared_memory", "slot_count", "step_count", "steps_per_epoch"]
@@ -119,12 +123,64 @@ class SharedMemory(_message.Message):
     token: bytes
     def __init__(self, abstract_socket: _Optional[str] = ..., token: _Optional[bytes] = ..., slot_stride: _Optional[int] = ...) -> None: ...
 
+class StatusReply(_message.Message):
+    __slots__ = ["draining", "memory_limit_bytes", "memory_used_bytes", "pipelines", "streams", "threads", "uptime_seconds", "version"]
+    DRAINING_FIELD_NUMBER: _ClassVar[int]
+    MEMORY_LIMIT_BYTES_FIELD_NUMBER: _ClassVar[int]
+    MEMORY_USED_BYTES_FIELD_NUMBER: _ClassVar[int]
+    PIPELINES_FIELD_NUMBER: _ClassVar[int]
+    STREAMS_FIELD_NUMBER: _ClassVar[int]
+    THREADS_FIELD_NUMBER: _ClassVar[int]
+    UPTIME_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    draining: bool
+    memory_limit_bytes: int
+    memory_used_bytes: int
+    pipelines: _containers.RepeatedScalarFieldContainer[str]
+    streams: _containers.RepeatedCompositeFieldContainer[StreamStatus]
+    threads: int
+    uptime_seconds: float
+    version: str
+    def __init__(self, version: _Optional[str] = ..., uptime_seconds: _Optional[float] = ..., draining: bool = ..., threads: _Optional[int] = ..., memory_used_bytes: _Optional[int] = ..., memory_limit_bytes: _Optional[int] = ..., pipelines: _Optional[_Iterable[str]] = ..., streams: _Optional[_Iterable[_Union[StreamStatus, _Mapping]]] = ...) -> None: ...
+
+class StatusRequest(_message.Message):
+    __slots__ = []
+    def __init__(self) -> None: ...
+
 class StreamRequest(_message.Message):
-    __slots__ = ["open", "release_slots", "steps"]
+    __slots__ = ["open", "release_slots", "steps", "waited_nanoseconds"]
     OPEN_FIELD_NUMBER: _ClassVar[int]
     RELEASE_SLOTS_FIELD_NUMBER: _ClassVar[int]
     STEPS_FIELD_NUMBER: _ClassVar[int]
+    WAITED_NANOSECONDS_FIELD_NUMBER: _ClassVar[int]
     open: Open
     release_slots: _containers.RepeatedScalarFieldContainer[int]
     steps: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, open: _Optional[_Union[Open, _Mapping]] = ..., steps: _Optional[_Iterable[int]] = ..., release_slots: _Optional[_Iterable[int]] = ...) -> None: ...
+    waited_nanoseconds: int
+    def __init__(self, open: _Optional[_Union[Open, _Mapping]] = ..., steps: _Optional[_Iterable[int]] = ..., release_slots: _Optional[_Iterable[int]] = ..., waited_nanoseconds: _Optional[int] = ...) -> None: ...
+
+class StreamStatus(_message.Message):
+    __slots__ = ["advice", "batches", "bound_by", "client", "client_wait_share", "daemon_wait_share", "id", "pipeline", "samples_per_second", "shared_memory", "stage"]
+    ADVICE_FIELD_NUMBER: _ClassVar[int]
+    BATCHES_FIELD_NUMBER: _ClassVar[int]
+    BOUND_BY_FIELD_NUMBER: _ClassVar[int]
+    CLIENT_FIELD_NUMBER: _ClassVar[int]
+    CLIENT_WAIT_SHARE_FIELD_NUMBER: _ClassVar[int]
+    DAEMON_WAIT_SHARE_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    PIPELINE_FIELD_NUMBER: _ClassVar[int]
+    SAMPLES_PER_SECOND_FIELD_NUMBER: _ClassVar[int]
+    SHARED_MEMORY_FIELD_NUMBER: _ClassVar[int]
+    STAGE_FIELD_NUMBER: _ClassVar[int]
+    advice: str
+    batches: int
+    bound_by: str
+    client: str
+    client_wait_share: float
+    daemon_wait_share: float
+    id: int
+    pipeline: str
+    samples_per_second: float
+    shared_memory: bool
+    stage: str
+    def __init__(self, id: _Optional[int] = ..., pipeline: _Optional[str] = ..., client: _Optional[str] = ..., shared_memory: bool = ..., batches: _Optional[int] = ..., samples_per_second: _Optional[float] = ..., client_wait_share: _Optional[float] = ..., daemon_wait_share: _Optional[float] = ..., bound_by: _Optional[str] = ..., stage: _Optional[str] = ..., advice: _Optional[str] = ...) -> None: ...

@@ -1,0 +1,17 @@
+// Certificates and keys, as PEM text.
+#pragma once
+
+#include "base/args.h"
+#include "base/error.h"
+
+typedef struct {
+    const char *certificate, *key; // NULL without TLS
+    const char *client_ca;         // set for mutual TLS
+} Tls;
+
+extern const Arg tls_args[];
+
+// Reads the files that the `tls` mapping names.
+void tls_load(Tls *tls, const Value *given, Problems *problems);
+
+bool tls_read_pem(const char *path, Arena *arena, const char **pem, Error *error);
