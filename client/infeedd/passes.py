@@ -1,0 +1,62 @@
+"""A stream that frameworks' datasets can read many times, from any position and in any process."""
+
+import time
+from collections.abc import Generator, Mapping
+from typing import Any
+
+from infeedd import errors
+from infeedd.iterator import Iterator
+from infeedd.spec import Batch
+from infeedd.state import check_belongs, make_state, position_of
+
+# How long the daemon may take to free the memory of the pass before.
+_HANDBACK_S = 2.0
+_HANDBACK_POLL_S = 0.05
+
+
+class Passes:
+    """Takes Iterator's arguments and checks them against the daemon. Holds no connection, so it pickles."""
+
+    def __init__(
+        self, pipeline: str, *, start_step: int = 0, state: Mapping[str, Any] | None = None, **options: Any
+    ) -> None:
+        if state is not None and start_step:
+            raise errors.InvalidArgumentError("give state or start_step, not both")
+        self._pipeline, self._options = pipeline, options
+        with self._open(None) as probe:
+            self.opened = probe._opened
+            self.element_spec, self.classes = probe.element_spec, probe.classes
+            if state is not None or start_step:
+                probe.set_state(probe.get_state(start_step) if state is None else state)
+            self.start: int = probe.get_state()["position"]
+            self.steps_from_start = max(probe._opened.step_count - probe.step, 0)
+            """Means nothing for an endless stream."""
+
+    def state_at(self, position: int) -> dict[str, Any]:
+        end = self.opened.epochs * self.opened.sample_count
+        return make_state(self.opened, min(position, end) if end else position)
+
+    def position_in(self, state: Mapping[str, Any]) -> int:
+        position = position_of(state)
+        check_belongs(state, self.opened)
+        return position
+
+    def read(self, position: int) -> Generator[Batch, None, None]:
+        """The batches from there to the end, on a stream of their own."""
+        with self._open(self.state_at(position)) as batches:
+            if batches._opened.pipeline_hash != self.opened.pipeline_hash:
+                raise errors.PipelineChangedError(
+                    f'pipeline "{self._pipeline}" has changed since this dataset was made. '
+                    "To accept that, make a new one"
+                )
+            yield from batches
+
+    def _open(self, state: Mapping[str, Any] | None) -> Iterator:
+        deadline = time.monotonic() + _HANDBACK_S
+        while True:
+            try:
+                return Iterator(self._pipeline, state=state, **self._options)
+            except errors.ResourceExhaustedError:
+                if time.monotonic() >= deadline:
+                    raise
+            time.sleep(_HANDBACK_POLL_S)
