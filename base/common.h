@@ -57,6 +57,10 @@ static inline int64_t size_add(int64_t a, int64_t b) {
     return min64(min64(a, SIZE_SATURATED) + min64(b, SIZE_SATURATED), SIZE_SATURATED);
 }
 
+static inline uint16_t load_le16(const uint8_t *bytes) {
+    return bytes[0] | bytes[1] << 8;
+}
+
 static inline uint32_t load_le32(const uint8_t *bytes) {
     return bytes[0] | (uint32_t)bytes[1] << 8 | (uint32_t)bytes[2] << 16 | (uint32_t)bytes[3] << 24;
 }

@@ -1,8 +1,11 @@
 #include "transforms/image.h"
 
-#include "base/text.h"
+#include <string.h>
 
-static const ImageCodec *const codecs[] = {&jpeg_codec, &png_codec};
+#include "base/text.h"
+#include "transforms/exif.h"
+
+static const ImageCodec *const codecs[] = {&jpeg_codec, &png_codec, &webp_codec, &bmp_codec, &gif_codec};
 
 static bool refuse_unknown(Bytes bytes, Error *error) {
     if (bytes.size == 0)
@@ -16,11 +19,15 @@ static bool refuse_unknown(Bytes bytes, Error *error) {
                 names.chars, start.chars);
 }
 
-bool image_open(Image *image, Bytes bytes, Error *error) {
-    *image = (Image){.bytes = bytes};
-    for (size_t i = 0; i < COUNT_OF(codecs) && !image->codec; i++)
+const ImageCodec *image_codec_of(Bytes bytes) {
+    for (size_t i = 0; i < COUNT_OF(codecs); i++)
         if (codecs[i]->recognises(bytes))
-            image->codec = codecs[i];
+            return codecs[i];
+    return NULL;
+}
+
+bool image_open(Image *image, Bytes bytes, Error *error) {
+    *image = (Image){.codec = image_codec_of(bytes), .bytes = bytes};
     if (!image->codec)
         return refuse_unknown(bytes, error);
     if (!image->codec->read_size(image, error))
@@ -30,6 +37,66 @@ bool image_open(Image *image, Bytes bytes, Error *error) {
         return FAIL(error, ERROR_BAD_SAMPLE,
                     "the %s image declares %" PRId64 "x%" PRId64 " pixels; the limit is %" PRId64,
                     image->codec->name, image->size[1], image->size[0], IMAGE_MAX_PIXELS);
+    return true;
+}
+
+uint8_t *image_canvas(const Image *image, const Region *region, Pixels *pixels, Scratch *scratch,
+                      Error *error) {
+    ptrdiff_t stride = image->size[1] * 3;
+    uint8_t *canvas = scratch_alloc(scratch, stride * image->size[0], error);
+    if (canvas)
+        *pixels = (Pixels){canvas + region->first[0] * stride + region->first[1] * 3, stride};
+    return canvas;
+}
+
+int image_orientation(const Image *image) {
+    return image->codec->find_exif ? exif_orientation(image->codec->find_exif(image->bytes)) : 1;
+}
+
+// For each orientation: whether the upright image's rows are stored as columns, and which of its axes are
+// stored backwards.
+static const struct {
+    bool transposes, reverses[2];
+} turns[] = {
+    [2] = {false, {false, true}}, [3] = {false, {true, true}}, [4] = {false, {true, false}},
+    [5] = {true, {false, false}}, [6] = {true, {false, true}}, [7] = {true, {true, true}},
+    [8] = {true, {true, false}},
+};
+
+void image_turn_upright(Image *image) {
+    image->turned_from = image_orientation(image);
+    if (turns[image->turned_from].transposes)
+        memcpy(image->size, (int64_t[]){image->size[1], image->size[0]}, sizeof image->size);
+}
+
+static bool decode_turned(const Image *image, const Region *region, Pixels *pixels, Scratch *scratch,
+                          Error *error) {
+    bool transposes = turns[image->turned_from].transposes;
+    const bool *reverses = turns[image->turned_from].reverses;
+    Image stored = *image;
+    Region part;
+    for (int axis = 0; axis < 2; axis++) {
+        int64_t after = image->size[axis] - region->first[axis] - region->count[axis];
+        stored.size[axis ^ transposes] = image->size[axis];
+        part.first[axis ^ transposes] = reverses[axis] ? after : region->first[axis];
+        part.count[axis ^ transposes] = region->count[axis];
+    }
+    Pixels in;
+    *pixels = (Pixels){scratch_alloc(scratch, region->count[0] * region->count[1] * 3, error),
+                       region->count[1] * 3};
+    if (!pixels->data || !image->codec->decode(&stored, &part, &in, scratch, error))
+        return false;
+    ptrdiff_t steps[2];
+    for (int axis = 0; axis < 2; axis++) {
+        steps[axis] = axis ^ transposes ? 3 : in.stride;
+        if (reverses[axis]) {
+            in.data += (region->count[axis] - 1) * steps[axis];
+            steps[axis] = -steps[axis];
+        }
+    }
+    for (int64_t y = 0; y < region->count[0]; y++)
+        for (int64_t x = 0; x < region->count[1]; x++)
+            memcpy(pixels->data + y * pixels->stride + 3 * x, in.data + y * steps[0] + x * steps[1], 3);
     return true;
 }
 
@@ -46,7 +113,8 @@ bool image_decode(const Image *image, const Region *region, int channels, Pixels
                   Error *error) {
     for (int axis = 0; axis < 2; axis++)
         assert(region->first[axis] >= 0 && region->first[axis] + region->count[axis] <= image->size[axis]);
-    if (!image->codec->decode(image, region, pixels, scratch, error))
+    if (!(image->turned_from > 1 ? decode_turned : image->codec->decode)(image, region, pixels, scratch,
+                                                                         error))
         return false;
     if (channels == 1)
         rgb_to_grey(pixels, region);

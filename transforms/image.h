@@ -12,6 +12,7 @@ typedef struct {
     const ImageCodec *codec;
     Bytes bytes;
     int64_t size[2]; // height, width
+    int turned_from; // the EXIF orientation that decoding undoes, or 0
 } Image;
 
 typedef struct {
@@ -30,12 +31,27 @@ struct ImageCodec {
     bool (*read_size)(Image *image, Error *error);
     // To 8-bit RGB. The region's pixels are those that a full decode would give.
     bool (*decode)(const Image *image, const Region *region, Pixels *pixels, Scratch *scratch, Error *error);
+    // Optional. Empty if there is none.
+    Bytes (*find_exif)(Bytes bytes);
 };
 
-extern const ImageCodec jpeg_codec, png_codec;
+extern const ImageCodec jpeg_codec, png_codec, webp_codec, bmp_codec, gif_codec;
+
+// For codecs that decode the whole image: returns room for it, and points `pixels` at the region there.
+uint8_t *image_canvas(const Image *image, const Region *region, Pixels *pixels, Scratch *scratch,
+                      Error *error);
+
+// NULL if the bytes do not start as an image does.
+const ImageCodec *image_codec_of(Bytes bytes);
 
 // Reads only the header.
 bool image_open(Image *image, Bytes bytes, Error *error);
+
+// The EXIF orientation, from 1 to 8. It is 1 if the image has none that can be read.
+int image_orientation(const Image *image);
+
+// From here on, the size and regions are those of the image as its orientation shows it.
+void image_turn_upright(Image *image);
 
 // `channels` is 3 or 1.
 bool image_decode(const Image *image, const Region *region, int channels, Pixels *pixels, Scratch *scratch,

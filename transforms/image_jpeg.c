@@ -37,7 +37,9 @@ static void on_error(j_common_ptr common) {
 static void on_message(j_common_ptr common, int level) {
     Decoder *decoder = (Decoder *)common;
     int code = common->err->msg_code;
-    bool lacks_only_end_marker = code == JWRN_JPEG_EOF && !decoder->jpeg.progressive_mode;
+    bool lacks_only_end_marker = code == JWRN_JPEG_EOF && !decoder->jpeg.progressive_mode &&
+                                 !decoder->jpeg.arith_code &&
+                                 decoder->jpeg.comps_in_scan == decoder->jpeg.num_components;
     if (level < 0 && code != JWRN_EXTRANEOUS_DATA && code != JWRN_JFIF_MAJOR && code != JWRN_ADOBE_XFORM &&
         code != JWRN_NOT_SEQUENTIAL && !lacks_only_end_marker)
         on_error(common);
@@ -66,6 +68,15 @@ static bool has_usual_sampling(const struct jpeg_decompress_struct *jpeg) {
     return parts[0].h_samp_factor <= widest && parts[0].v_samp_factor <= parts[0].h_samp_factor;
 }
 
+// Where progressive scans leave coefficients rough, libjpeg guesses them from the blocks around, which a
+// crop would cut off.
+static bool is_smoothed(const struct jpeg_decompress_struct *jpeg) {
+    for (int i = 0; jpeg->coef_bits && i < jpeg->num_components * DCTSIZE2; i++)
+        if (jpeg->coef_bits[i / DCTSIZE2][i % DCTSIZE2] != 0)
+            return true;
+    return false;
+}
+
 // Photoshop stores the inks inverted, and Pillow takes every file to be so.
 static void inverted_cmyk_to_rgb(const Pixels *pixels, const Region *region) {
     for (int64_t y = 0; y < region->count[0]; y++) {
@@ -90,7 +101,7 @@ static bool read_pixels(struct jpeg_decompress_struct *jpeg, Bytes bytes, const 
     // A file that may be cut off is read to its end, so that it is bad whichever part is wanted.
     bool is_complete = bytes.data[bytes.size - 2] == 0xFF && bytes.data[bytes.size - 1] == JPEG_EOI;
     JDIMENSION left = 0, width = jpeg->output_width, top = 0, bottom = jpeg->output_height;
-    if (is_complete && has_usual_sampling(jpeg)) {
+    if (is_complete && has_usual_sampling(jpeg) && !is_smoothed(jpeg)) {
         int64_t right =
             min64(max64(region->first[1] + region->count[1] + CROP_MARGIN, NARROWEST_CROP), width);
         left = max64(min64(region->first[1] - CROP_MARGIN, right - NARROWEST_CROP), 0);
@@ -155,4 +166,22 @@ static bool decode(const Image *image, const Region *region, Pixels *pixels, Scr
     return run(&copy, &(Request){region, pixels, scratch}, error);
 }
 
-const ImageCodec jpeg_codec = {"JPEG", recognises, read_size, decode};
+static Bytes find_exif(Bytes bytes) {
+    enum { START_OF_SCAN = 0xDA };
+    for (size_t at = 2; at + 4 <= bytes.size;) {
+        const uint8_t *segment = bytes.data + at;
+        size_t size = segment[2] << 8 | segment[3];
+        if (segment[0] != 0xFF || segment[1] == 0xFF || segment[1] == 0) {
+            at++; // stray bytes and filling
+            continue;
+        }
+        if (segment[1] == START_OF_SCAN || size > bytes.size - at - 2)
+            break;
+        if (segment[1] == JPEG_APP0 + 1 && size >= 8 && memcmp(segment + 4, "Exif\0", 6) == 0)
+            return (Bytes){segment + 4, size - 2};
+        at += 2 + size;
+    }
+    return (Bytes){0};
+}
+
+const ImageCodec jpeg_codec = {"JPEG", recognises, read_size, decode, find_exif};

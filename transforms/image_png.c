@@ -58,11 +58,9 @@ static bool read_guarded(png_structp png, png_infop info, const Image *image, ui
 }
 
 static bool decode(const Image *image, const Region *region, Pixels *pixels, Scratch *scratch, Error *error) {
-    ptrdiff_t stride = image->size[1] * 3;
-    uint8_t *rows = scratch_alloc(scratch, stride * image->size[0], error);
+    uint8_t *rows = image_canvas(image, region, pixels, scratch, error);
     if (!rows)
         return false;
-    *pixels = (Pixels){rows + region->first[0] * stride + region->first[1] * 3, stride};
     Reader reader = {image->bytes, error, false};
     png_structp png = png_create_read_struct_2(PNG_LIBPNG_VER_STRING, &reader, on_error, on_warning, &reader,
                                                allocate, NULL);
@@ -86,4 +84,13 @@ static bool read_size(Image *image, Error *error) {
     return true;
 }
 
-const ImageCodec png_codec = {"PNG", recognises, read_size, decode};
+static Bytes find_exif(Bytes bytes) {
+    for (size_t at = 8, size; at + 8 <= bytes.size; at += 12 + size) {
+        size = png_get_uint_32(bytes.data + at);
+        if (memcmp(bytes.data + at + 4, "eXIf", 4) == 0 && size <= bytes.size - at - 8)
+            return (Bytes){bytes.data + at + 8, size};
+    }
+    return (Bytes){0};
+}
+
+const ImageCodec png_codec = {"PNG", recognises, read_size, decode, find_exif};

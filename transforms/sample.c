@@ -37,10 +37,12 @@ bool sample_from_int(Sample *sample, int64_t value, Scratch *scratch, Error *err
     return true;
 }
 
-bool sample_decode(Sample *sample, int channels, Error *error) {
+bool sample_decode(Sample *sample, int channels, bool upright, Error *error) {
     Image image;
     if (!image_open(&image, sample_bytes(sample), error))
         return false;
+    if (upright)
+        image_turn_upright(&image);
     *sample = (Sample){.dtype = DTYPE_UINT8,
                        .shape = shape_of_sample(3, (int64_t[]){image.size[0], image.size[1], channels}),
                        .image = image,

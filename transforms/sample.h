@@ -31,7 +31,8 @@ typedef struct {
 typedef struct {
     Scratch *scratch;
     Occasion occasion;
-    Random random; // of the transform that is running
+    Random random;             // of the transform that is running
+    bool decodes_whole_images; // to find damage that a crop would miss
     int64_t decode_ns;
 } SampleContext;
 
@@ -43,8 +44,8 @@ Bytes sample_bytes(const Sample *sample);
 bool sample_from_text(Sample *sample, const char *text, size_t length, Scratch *scratch, Error *error);
 bool sample_from_int(Sample *sample, int64_t value, Scratch *scratch, Error *error);
 
-// Turns bytes into an image.
-bool sample_decode(Sample *sample, int channels, Error *error);
+// Turns bytes into an image. `upright` applies its EXIF orientation.
+bool sample_decode(Sample *sample, int channels, bool upright, Error *error);
 
 // The range must lie inside the axis.
 bool sample_crop(Sample *sample, int axis, int64_t first, int64_t count, SampleContext *context,

@@ -2,10 +2,13 @@
 
 typedef struct {
     int64_t channels;
+    bool exif;
 } Params;
 
 static const Arg args[] = {
     ARG(Params, channels, ARG_INT, "3 for RGB, 1 for grey", .fallback = "3", .bare = true),
+    ARG(Params, exif, ARG_BOOL, "whether to turn the image as its EXIF orientation says",
+        .fallback = "false"),
     {0},
 };
 
@@ -21,8 +24,8 @@ static bool infer(const void *untyped, SampleSpec *spec, Error *error) {
 
 static bool apply(const void *untyped, Sample *sample, SampleContext *context, Error *error) {
     const Params *params = untyped;
-    (void)context;
-    return sample_decode(sample, (int)params->channels, error);
+    return sample_decode(sample, (int)params->channels, params->exif, error) &&
+           (!context->decodes_whole_images || sample_realize(sample, context, error));
 }
 
 const Op op_decode_image = {
