@@ -31,7 +31,7 @@ static uint8_t *place_of_sample(const BatchTarget *target, int field, int64_t ro
     return block + row % plan->block_rows * field_sample_bytes(&plan->pipeline->fields[field]);
 }
 
-static bool inspect(const Inspection *inspection, Sample *sample, SampleContext *context, Error *error) {
+bool batch_inspect(const Inspection *inspection, Sample *sample, SampleContext *context, Error *error) {
     const Pass *pass = &inspection->pass;
     const uint8_t *in = sample_realize(sample, context, error);
     uint8_t *work = in ? scratch_alloc(context->scratch, pass->scratch_bytes, error) : NULL;
@@ -51,7 +51,7 @@ static bool write_sample(const BatchTarget *target, RowTask *task, SampleContext
         if (!field_load(&pipeline->fields[i], pipeline->dataset, &task->record, &sample, context, error))
             return false;
         for (int j = 0; j < plan->inspection_count; j++)
-            if (!inspect(&plan->inspections[j], &sample, context, error))
+            if (!batch_inspect(&plan->inspections[j], &sample, context, error))
                 return FAIL_AT(error, "field \"%s\"", pipeline->fields[i].name);
         if (!sample_write(&sample, place_of_sample(target, i, task->row), context, error))
             return false;

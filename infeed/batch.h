@@ -34,3 +34,6 @@ void batch_finish_row(const BatchTarget *target, RowTask *task, Scratch *scratch
 
 // Once every row is finished.
 void batch_lay_out(const BatchTarget *target, int64_t piece, Scratch *scratch, Outcome *outcome);
+
+// Fails if the inspection's transform cannot take the sample.
+bool batch_inspect(const Inspection *inspection, Sample *sample, SampleContext *context, Error *error);
