@@ -66,9 +66,9 @@ static bool parse_number(const Arg *arg, const Value *given, long double *number
         high = arg->max;
     }
     if (*number < low || *number > high)
-        return problems_add(problems, given->place, "%s must be at %s %.*Lg, not %s", arg->name,
+        return problems_add(problems, given->place, "%s must be at %s %.*Lg%s%s, not %s", arg->name,
                             *number < low ? "least" : "most", whole ? 20 : 6, *number < low ? low : high,
-                            given->text);
+                            arg->zero_word ? ", or " : "", arg->zero_word ? arg->zero_word : "", given->text);
     // Rounding twice could differ from the double that Python reads from the same text.
     if (!whole && !strchr(given->text, '_') && isfinite(*number))
         *number = strtod(given->text, NULL);

@@ -1,8 +1,10 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 void text_append(Text *text, const char *format, ...) {
@@ -113,4 +115,13 @@ void text_escape(char *out, size_t size, const char *raw) {
 
 bool text_starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool text_to_int(Bytes text, int64_t *value) {
+    char digits[64] = {0}, *end;
+    if (text.size >= sizeof digits)
+        return false;
+    errno = 0;
+    *value = strtoll(memcpy(digits, text.data, text.size), &end, 10);
+    return end != digits && errno == 0 && end + strspn(end, " \t\r\n") == digits + text.size;
 }

@@ -25,4 +25,7 @@ Text text_suggest(const char *wrong, const char *const *names, size_t count);
 // Copies `raw` as valid UTF-8 on one line: control characters and stray bytes become \xNN.
 void text_escape(char *out, size_t size, const char *raw);
 
+// A decimal number, with white space around it or not.
+bool text_to_int(Bytes text, int64_t *value);
+
 bool text_starts_with(const char *text, const char *prefix);

@@ -25,6 +25,10 @@ const Arg config_args[] = {
         .fallback = "auto", .zero_word = "auto", .min = 1, .max = 4096),
     ARG(Config, memory_limit, ARG_SIZE, "auto is a quarter of RAM or of the cgroup's limit",
         .fallback = "auto", .zero_word = "auto", .min = MIB, .max = 1e15),
+    ARG(Config, cache_folder, ARG_PATH,
+        "for indexes and unpacked files; by default $CACHE_DIRECTORY or ~/.cache/infeedd", .optional = true),
+    ARG(Config, cache_folder_limit, ARG_SIZE, "the most that is kept there; auto is 64GiB",
+        .fallback = "auto", .zero_word = "auto", .min = 1, .max = 1e18),
     ARG(Config, cpu, ARG_CHOICE, "the kernels' instruction set", .fallback = "auto",
         .choices = cpu_level_names),
     ARG(Config, io, ARG_CHOICE, "how files are read", .fallback = "auto", .choices = io_method_names),
@@ -149,12 +153,16 @@ static void load_pipelines(Config *config, const char *only) {
     }
     if (only && !value_find(given, only) && !fail_unknown_pipeline(given, only, &error))
         problems_add(&config->problems, given->place, "%s", error.message);
+    Environment environment = {
+        config->memory_limit,
+        {config->cache_folder ? config->cache_folder : cache_default_folder(&config->arena),
+         config->cache_folder_limit ? config->cache_folder_limit : CACHE_DEFAULT_LIMIT}};
     config->pipelines = arena_alloc(&config->arena, given->count, sizeof(Pipeline));
     for (size_t i = 0; i < given->count; i++) {
         if (only && !value_is(given->items[i].key, only))
             continue;
         Pipeline *pipeline = &config->pipelines[config->pipeline_count++];
-        pipeline_load(pipeline, &given->items[i], config->memory_limit, &config->problems);
+        pipeline_load(pipeline, &given->items[i], &environment, &config->problems);
         pipeline->owner = &config->shared;
     }
 }

@@ -33,7 +33,8 @@ typedef struct {
     int64_t threads, memory_limit;
     int cpu, io, log_level, log_format;
     bool insecure;
-    const char *socket_group;
+    const char *socket_group, *cache_folder;
+    int64_t cache_folder_limit;
     double drain_timeout;
 
     Tls tls;

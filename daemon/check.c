@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "daemon/check_data.h"
 #include "daemon/command.h"
 
 static void print_step(const char *name, DType dtype, const Shape *shape) {
@@ -59,7 +60,9 @@ static bool check_framing(const Pipeline *pipeline, int64_t memory_limit, Error 
     Budget budget = {.limit = memory_limit};
     Scratch scratch = {.budget = &budget};
     Record record;
-    bool ok = dataset_read(dataset, index->first_id + index->first_damaged, &record, &scratch, error) ||
+    uint64_t id =
+        index->first_id + index->first_damaged - dataset->first_id; // wraps if it is before the range
+    bool ok = id >= dataset->sample_count || dataset_read(dataset, id, &record, &scratch, error) ||
               record_blame(&record, error);
     scratch_destroy(&scratch);
     return ok;
@@ -78,8 +81,10 @@ int command_check(const Invocation *invocation) {
         bool ok = plan_create(&plan, pipeline, &request, config->memory_limit, &error);
         if (ok)
             print_plan(config, &plan);
+        ok = ok && (invocation->reads_data ? check_data(config, &plan, &error)
+                                           : check_framing(pipeline, config->memory_limit, &error));
         plan_destroy(&plan);
-        if (!ok || !check_framing(pipeline, config->memory_limit, &error)) {
+        if (!ok) {
             error_format_place(&error, "pipeline %s", pipeline->name);
             status = command_fail(&error);
         }

@@ -1,10 +1,15 @@
 #include "daemon/command.h"
 
 #include <stdlib.h>
+#include <sys/resource.h>
 
 #include "base/log.h"
 
 Config *command_load(const ConfigSource *source) {
+    // Every worker has a ring and every client two sockets, and nothing here uses select().
+    struct rlimit descriptors;
+    if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){descriptors.rlim_max, descriptors.rlim_max});
     ConfigSource first = *source;
     first.configures_log = true;
     Config *config = config_load(&first);

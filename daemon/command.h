@@ -8,8 +8,8 @@ enum { EXIT_USAGE = 2 };
 typedef struct {
     Arena arena;
     ConfigSource source;
-    const char *operand, *address;
-    bool json, watch, exit_with_stdin;
+    const char *operand, *address, *output;
+    bool json, yaml, watch, exit_with_stdin, reads_data;
     double seconds;
     int64_t shards;
 } Invocation;
@@ -18,6 +18,8 @@ typedef struct {
 int command_serve(const Invocation *invocation);
 int command_check(const Invocation *invocation);
 int command_bench(const Invocation *invocation);
+int command_preview(const Invocation *invocation);
+int command_inspect(const Invocation *invocation);
 int command_status(const Invocation *invocation);
 
 // Loads the configuration and selects the kernels. Prints the problems and returns NULL if there are any.

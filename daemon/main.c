@@ -7,7 +7,15 @@
 #include "daemon/command.h"
 
 // Which commands take a flag.
-enum { SERVE = 1, CHECK = 2, BENCH = 4, STATUS = 8, CONFIGURED = SERVE | CHECK | BENCH };
+enum {
+    SERVE = 1,
+    CHECK = 2,
+    BENCH = 4,
+    STATUS = 8,
+    INSPECT = 64,
+    PREVIEW = 32,
+    CONFIGURED = SERVE | CHECK | BENCH | PREVIEW
+};
 
 typedef struct {
     const char *name;
@@ -22,8 +30,12 @@ static const Command commands[] = {
      "Serves the pipelines until SIGTERM or SIGINT. SIGHUP reloads the file."},
     {"check", CHECK, command_check, "[PIPELINE]",
      "Prints the shapes, types, passes and memory of the pipelines."},
+    {"inspect", INSPECT, command_inspect, "PATH",
+     "Says what some data is, and prints a configuration that reads it."},
     {"bench", BENCH, command_bench, "PIPELINE",
      "Measures a pipeline's throughput and cost per stage, with no client."},
+    {"preview", PREVIEW, command_preview, "PIPELINE",
+     "Draws the first batch, with its layout and normalization undone."},
     {"status", STATUS, command_status, NULL,
      "Shows who is connected, how fast, and what holds each stream back."},
 };
@@ -54,13 +66,18 @@ static const Flag flags[] = {
     {"base-dir", CONFIGURED, "FOLDER", "where the file's relative paths start, if not in its folder",
      MEMBER(source.base_folder, ARG_TEXT)},
     {"exit-with-stdin", SERVE, NULL, "stop when standard input closes", MEMBER(exit_with_stdin, ARG_BOOL)},
-    {"shards", CHECK | BENCH, "N", "take one block of N instead of the whole batch",
+    {"data", CHECK, NULL, "also decode every sample; list the bad ones and the labels' ranges",
+     MEMBER(reads_data, ARG_BOOL)},
+    {"output", PREVIEW, "FILE", "the PNG to write (default preview.png)", MEMBER(output, ARG_TEXT),
+     .letter = 'o'},
+    {"shards", CHECK | BENCH | PREVIEW, "N", "take one block of N instead of the whole batch",
      MEMBER(shards, ARG_INT, .min = 1, .max = PIPELINE_MAX_BATCH)},
     {"seconds", BENCH, "S", "how long to measure (default 10)",
      MEMBER(seconds, ARG_NUMBER, .min = 0.001, .max = 86400)},
     {"address", STATUS, "ADDR", "the daemon's, if not the default or INFEEDD_ADDRESS",
      MEMBER(address, ARG_TEXT)},
     {"watch", STATUS, NULL, "show it again every 2 seconds", MEMBER(watch, ARG_BOOL)},
+    {"yaml", INSPECT, NULL, "print only the configuration", MEMBER(yaml, ARG_BOOL)},
     {"json", BENCH, NULL, "print JSON", MEMBER(json, ARG_BOOL)},
 };
 
@@ -105,6 +122,8 @@ static bool print_topic(const char *topic) {
         print_section("a pipeline", "Under pipelines.", pipeline_args);
         print_section("a field", "Under a pipeline's fields.", field_args);
     }
+    if (is_sources)
+        print_section("any source", "Besides format, and that format's keys.", source_args);
     for (const Format *const *format = formats; is_sources && *format; format++)
         print_section((*format)->name, (*format)->help, (*format)->args);
     for (const Op *const *op = ops; is_transforms && *op; op++)

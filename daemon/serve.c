@@ -1,7 +1,6 @@
 // The daemon's life: start, the loop, reloads and stop.
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/log.h"
@@ -200,10 +199,6 @@ static void prepare_process(const Invocation *invocation) {
     signal(SIGPIPE, SIG_IGN);
     for (size_t i = 0; i < COUNT_OF(handled_signals); i++)
         signal(handled_signals[i], handled_signals[i] == SIGHUP ? SIG_IGN : leave_at_once);
-    // Every worker has a ring and every client two sockets, and nothing here uses select().
-    struct rlimit descriptors;
-    if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){descriptors.rlim_max, descriptors.rlim_max});
     pthread_t watcher;
     if (invocation->exit_with_stdin && pthread_create(&watcher, NULL, stop_when_stdin_closes, NULL) == 0)
         pthread_detach(watcher);

@@ -2,10 +2,36 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
-enum { MOST_FORMATS = 31, MOST_FEATURES_LISTED = 64 };
+#include "infeed/range.h"
 
-Dataset *dataset_parse(const Value *source, Problems *problems) {
+enum { MOST_FEATURES_LISTED = 64 };
+
+static const char *const index_places[] = {"cache", "beside", "off", NULL};
+
+const Arg source_args[] = {
+    ARG(SourceSettings, range, ARG_VALUE, "a part of the samples, as in [99%, 100%] or [0, 5000]",
+        .optional = true),
+    ARG(SourceSettings, index, ARG_CHOICE, "where a record format's index is kept", .fallback = "cache",
+        .choices = index_places),
+    {0},
+};
+
+// The format's own keys, and then those of every source, whose values follow its parameters.
+static const Arg *joined_args(const Format *format, size_t settings_offset, Arena *arena) {
+    Arg *args = NULL;
+    size_t count = 0;
+    for (const Arg *arg = format->args; arg->name; arg++)
+        *ARENA_PUSH(arena, args, count) = *arg;
+    for (size_t i = 0; i < COUNT_OF(source_args); i++) {
+        *ARENA_PUSH(arena, args, count) = source_args[i];
+        args[count - 1].offset += settings_offset;
+    }
+    return args;
+}
+
+Dataset *dataset_parse(const Value *source, const Environment *environment, Problems *problems) {
     const char *names[MOST_FORMATS + 1] = {0};
     for (int i = 0; formats[i]; i++)
         names[i] = formats[i]->name;
@@ -23,11 +49,15 @@ Dataset *dataset_parse(const Value *source, Problems *problems) {
     for (size_t i = 0; i < source->count; i++)
         if (source->items[i].value != name)
             value_append(problems->arena, rest, source->items[i].key, source->items[i].value);
-    void *params = arena_alloc(problems->arena, 1, formats[index]->params_size);
-    if (!args_parse(formats[index]->args, rest, names[index], params, problems))
+    size_t settings_offset = round_up((int64_t)formats[index]->params_size, sizeof(void *));
+    char *params = arena_alloc(problems->arena, 1, settings_offset + sizeof(SourceSettings));
+    if (!args_parse(joined_args(formats[index], settings_offset, problems->arena), rest, names[index], params,
+                    problems))
         return NULL;
     Dataset *dataset = ARENA_NEW(problems->arena, Dataset);
-    *dataset = (Dataset){.format = formats[index], .params = params, .arena = problems->arena};
+    *dataset = (Dataset){formats[index],   formats[index],
+                         *environment,     *(SourceSettings *)(params + settings_offset),
+                         .params = params, .arena = problems->arena};
     return dataset;
 }
 
@@ -41,6 +71,30 @@ static uint64_t fingerprint(const Dataset *dataset) {
     return hash;
 }
 
+static bool narrow(Dataset *dataset, const char *range, Error *error) {
+    uint64_t first, count;
+    if (!range_resolve(range, dataset->sample_count, &first, &count, error))
+        return false;
+    if (count < dataset->sample_count)
+        dataset->fingerprint = mix64(mix64(dataset->fingerprint + first) + count);
+    dataset->first_id += first;
+    dataset->sample_count = count;
+    return true;
+}
+
+static const char *range_text(const Value *range, Arena *arena) {
+    if (value_length(range) == 2)
+        return arena_printf(arena, "%s:%s", value_at(range, 0)->text, value_at(range, 1)->text);
+    return range->kind == VALUE_SCALAR ? range->text : value_describe(arena, range);
+}
+
+bool dataset_wants(const Dataset *dataset, const char *feature) {
+    for (size_t i = 0; i < dataset->wanted.count; i++)
+        if (strcasecmp(dataset->wanted.at[i], feature) == 0)
+            return true;
+    return dataset->wanted.count == 0;
+}
+
 bool dataset_open(Dataset *dataset, Error *error) {
     if (!dataset->format->open(dataset, error))
         return false;
@@ -49,7 +103,9 @@ bool dataset_open(Dataset *dataset, Error *error) {
                     dataset->files.count ? "; its first file is " : "",
                     dataset->files.count ? dataset->files.at[0].path : "");
     dataset->fingerprint = fingerprint(dataset);
-    return true;
+    const Value *range = dataset->settings.range;
+    return (!dataset->own_range || narrow(dataset, dataset->own_range, error)) &&
+           (!range || narrow(dataset, range_text(range, dataset->arena), error));
 }
 
 void dataset_close(Dataset *dataset) {
@@ -57,6 +113,8 @@ void dataset_close(Dataset *dataset) {
         free(dataset->indexes[i].words);
     dataset->indexes = NULL;
     files_close(&dataset->files);
+    files_close(&dataset->copies);
+    cache_close(&dataset->cache);
 }
 
 int64_t record_bytes(const Record *record) {
@@ -75,7 +133,8 @@ bool record_is_pending(const Record *record) {
 
 void dataset_start_reads(const Dataset *dataset, uint64_t id, Record *record, Reader *reader,
                          Scratch *scratch, Error *error) {
-    record->id = id;
+    record->id = dataset->first_id + id;
+    record->key = (Bytes){0};
     record->file = NULL;
     record->number = -1;
     record->part_count = 0;
@@ -126,6 +185,8 @@ bool dataset_feature(const Dataset *dataset, const Record *record, const char *n
 }
 
 bool record_blame(const Record *record, Error *error) {
+    if (record->key.data)
+        error_format_place(error, "sample \"%.*s\"", (int)record->key.size, record->key.data);
     if (!record->file)
         return FAIL_AT(error, "sample %" PRIu64, record->id);
     if (record->number < 0)

@@ -4,22 +4,15 @@
 
 #include "base/args.h"
 #include "infeed/store/reader.h"
+#include "infeed/store/scanner.h"
 #include "transforms/sample.h"
 
 // Far above any real record, and checked before anything is allocated.
 #define RECORD_MAX_BYTES (2 * GIB)
 
-enum { RECORD_MAX_PARTS = 8 };
+enum { RECORD_MAX_PARTS = 16, MOST_FORMATS = 31 };
 
-// One sample as it is stored.
-typedef struct {
-    uint64_t id;
-    const DataFile *file; // for messages; may be NULL
-    int64_t number;       // within that file, or -1 if the file is the record
-    Read parts[RECORD_MAX_PARTS];
-    int part_count;
-    Bytes content; // what `unpack` left
-} Record;
+#define TFDS_INFO_NAME "dataset_info.json"
 
 // What scanning one file found. What the words mean is up to the format.
 typedef struct {
@@ -28,19 +21,57 @@ typedef struct {
     uint64_t *words;
     size_t word_count;
     uint64_t first_id;
+    DataFile *content; // the file, or its unpacked copy
+    bool is_copy;
 } FileIndex;
+
+// One sample as it is stored.
+typedef struct {
+    uint64_t id;
+    const DataFile *file; // for messages; may be NULL
+    int64_t number;       // within that file, or -1 if the file is the record
+    Bytes key;            // in formats whose samples have names
+    FileIndex *index;
+    Read parts[RECORD_MAX_PARTS];
+    int part_count;
+    Bytes content; // what `unpack` left
+} Record;
 
 typedef struct Format Format;
 
+// What a dataset may use of the machine.
 typedef struct {
-    const Format *format;
+    int64_t memory_limit;
+    CacheOptions cache;
+} Environment;
+
+typedef enum { INDEX_CACHE, INDEX_BESIDE, INDEX_OFF } IndexPlace;
+
+// The keys that every format has.
+typedef struct {
+    const Value *range;
+    int index;
+} SourceSettings;
+
+extern const Arg source_args[];
+
+typedef struct {
+    const Format *declared, *format; // `open` may hand over to another
+    Environment environment;
+    SourceSettings settings;
+    Paths wanted; // the features that will be asked for; empty for all
     const void *params;
     void *state; // the format's
     Arena *arena;
-    Files files;
-    FileIndex *indexes; // one for each file, in formats with many samples in a file
+    Files files, copies;
+    CacheEntry cache;
+    FileIndex *indexes;    // one for each file, in formats with many samples in a file
+    const char *own_range; // one that `open` found, which comes before the source's
+    uint64_t first_id;     // where the range starts among the format's samples
     uint64_t sample_count, damaged_count;
-    Paths classes;
+    size_t skipped_count; // files that hold no sample
+    const char *skipped_example;
+    Paths classes, splits;
     uint64_t fingerprint;
     uint64_t labels_hash; // what decides features beyond the files' names and sizes
 } Dataset;
@@ -52,8 +83,16 @@ struct Format {
     size_t params_size;
     bool has_lists; // a feature of numbers is a list without a shape of its own
 
+    // Optional: whether a file that starts so is one of this format's.
+    bool (*recognises)(Bytes head);
     // Finds the files and counts the samples.
     bool (*open)(Dataset *dataset, Error *error);
+    // For `index_build`. ERROR_BAD_SAMPLE says that the file is at fault, and gets its name put in front.
+    bool (*scan)(Scanner *scanner, FileIndex *index, Error *error);
+    // Optional: rewrites a file that is dear to enter at random. The copy is then scanned and read in its
+    // place.
+    bool (*needs_repacking)(Scanner *scanner);
+    bool (*repack)(Scanner *scanner, Draft *draft, Error *error);
     // Fills in the record's file, number and parts from its id.
     void (*locate)(const Dataset *dataset, Record *record);
     // Optional: checks or decompresses the parts, once they are read.
@@ -70,11 +109,15 @@ struct Format {
 
 // Ends with NULL.
 extern const Format *const formats[];
+extern const Format format_tfrecord, format_array_record, format_tfds;
 
 // Reads the `source` mapping. The dataset lives in the problems' arena.
-Dataset *dataset_parse(const Value *source, Problems *problems);
+Dataset *dataset_parse(const Value *source, const Environment *environment, Problems *problems);
 bool dataset_open(Dataset *dataset, Error *error);
 void dataset_close(Dataset *dataset);
+
+// So that a format need not read the parts that no field uses.
+bool dataset_wants(const Dataset *dataset, const char *feature);
 
 // Locates a record and starts its reads. A failure, now or when a read ends, is written to `error`, whose
 // kind must start as ERROR_NONE. With a NULL reader the reads have ended on return.

@@ -90,6 +90,11 @@ static bool check_chain(Field *field, int64_t rows, int64_t memory_limit, Place 
     field->sample = field->feature;
     for (; transform < field->chain.items + field->chain.sample_count; transform++) {
         *place = transform->place;
+        Shape before = field->sample.shape;
+        if (field->layout && !transform->op->takes_bytes &&
+            strncmp(field->layout, before.names, MAX_RANK) != 0)
+            return REFUSE(error, "%s would take the axes as %s, not as the field's layout, %s",
+                          transform->op->name, before.names, field->layout);
         if (!chain_infer(transform, &field->sample, error))
             return false;
     }

@@ -1,25 +1,14 @@
 #include "infeed/index.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/log.h"
+#include "infeed/guess.h"
+#include "infeed/index_file.h"
 
 // Scanning waits on storage more than on the CPU.
-enum { SCAN_THREADS = 16, SHORT_HOP = 8 * 1024, FAR_READ = 512 };
-
-const uint8_t *scanner_at(Scanner *scanner, int64_t offset, int64_t size, Error *error) {
-    assert(size <= SCANNER_WINDOW && offset + size <= scanner->file->size);
-    if (offset < scanner->offset || offset + size > scanner->offset + scanner->size) {
-        // Between large records, reading ahead would read the whole file.
-        bool is_near = offset - (scanner->offset + scanner->size) < SHORT_HOP;
-        scanner->offset = offset;
-        scanner->size = min64(max64(size, is_near ? SCANNER_WINDOW : FAR_READ), scanner->file->size - offset);
-        if (!file_read(scanner->file, scanner->descriptor, offset, scanner->size, scanner->buffer, error))
-            return NULL;
-    }
-    return scanner->buffer + (offset - scanner->offset);
-}
+enum { SCAN_THREADS = 16, PROGRESS_SECONDS = 2 };
 
 bool index_add_word(FileIndex *index, uint64_t word, Error *error) {
     size_t count = index->word_count;
@@ -35,35 +24,94 @@ bool index_add_word(FileIndex *index, uint64_t word, Error *error) {
 
 typedef struct {
     Dataset *dataset;
-    ScanFile scan;
+    bool has_words; // from a kept index
+    DataFile *copies;
     pthread_mutex_t lock;
     size_t next, failed; // the first file that failed, so that the message is always the same
+    int64_t reported_ns;
     Error *error;
 } Build;
 
-static bool scan_file(Build *build, size_t number, Error *error) {
-    FileIndex *index = &build->dataset->indexes[number];
-    Scanner scanner = {.file = &build->dataset->files.at[number], .buffer = malloc(SCANNER_WINDOW)};
-    scanner.descriptor = file_acquire(scanner.file, false, error);
-    bool ok = scanner.descriptor >= 0 && (scanner.buffer || FAIL_NO_MEMORY(error)) &&
-              build->scan(build->dataset, &scanner, index, error) &&
+static bool describe_copy(DataFile *copy) {
+    struct stat status;
+    if (stat(copy->path, &status) != 0)
+        return false;
+    copy->size = status.st_size;
+    copy->modified_ns = clock_timespec_ns(status.st_mtim);
+    return true;
+}
+
+// A compressed file cannot be entered midway, so samples are read from a plain copy in the cache.
+static bool choose_content(Dataset *dataset, Scanner *original, DataFile *copy, FileIndex *index,
+                           Error *error) {
+    const Format *format = dataset->format;
+    Bytes head;
+    index->content = copy;
+    if (dataset->cache.lock >= 0 && describe_copy(copy))
+        return true;
+    if (!scanner_head(original, &head, error))
+        return false;
+    uint8_t inflated[SCANNER_HEAD];
+    bool is_plain = format->recognises(head);
+    bool is_deflated = !is_plain && scanner_looks_deflated(head) && !format->repack &&
+                       format->recognises(scanner_inflate_head(original, inflated));
+    if (!is_deflated && !(is_plain && format->repack && format->needs_repacking(original))) {
+        index->content = original->file;
+        return true;
+    }
+    Draft draft;
+    bool ok = draft_open(&draft, &dataset->cache, copy->path, error);
+    draft.keeps_existing = true;
+    ok = ok && (is_deflated ? scanner_inflate : format->repack)(original, &draft, error) &&
+         file_check_unchanged(original->file, original->descriptor, error) && draft_publish(&draft, error) &&
+         (describe_copy(copy) || FAIL(error, ERROR_IO, "cannot read %s: %m", copy->path));
+    draft_close(&draft);
+    return ok || (error->kind == ERROR_IO &&
+                  FAIL_AT(error, "%s must be unpacked to be shuffled", original->file->path));
+}
+
+static bool scan(const Dataset *dataset, FileIndex *index, Error *error) {
+    Scanner scanner;
+    bool ok = scanner_open(&scanner, index->content, error) &&
+              dataset->format->scan(&scanner, index, error) &&
               file_check_unchanged(scanner.file, scanner.descriptor, error);
-    file_release(scanner.file, scanner.descriptor);
-    free(scanner.buffer);
+    scanner_close(&scanner);
     uint64_t *fitted = index->word_count ? realloc(index->words, index->word_count * sizeof *fitted) : NULL;
     if (fitted)
         index->words = fitted;
     return ok;
 }
 
-static void *scan_files(void *untyped) {
+static bool prepare_file(Build *build, size_t number, Error *error) {
+    Dataset *dataset = build->dataset;
+    FileIndex *index = &dataset->indexes[number];
+    DataFile *file = &dataset->files.at[number];
+    Scanner original;
+    bool ok = scanner_open(&original, file, error) &&
+              choose_content(dataset, &original, &build->copies[number], index, error);
+    scanner_close(&original);
+    index->is_copy = index->content != file;
+    if (!ok || build->has_words || scan(dataset, index, error))
+        return ok;
+    if (error->kind == ERROR_BAD_SAMPLE) {
+        error_format_place(error, "%s", file->path);
+        guess_advise(file, dataset->format, error);
+    }
+    return false;
+}
+
+static void *prepare_files(void *untyped) {
     Build *build = untyped;
     pthread_mutex_lock(&build->lock);
     while (build->next < build->failed) {
         size_t number = build->next++;
+        if (clock_now() - build->reported_ns > PROGRESS_SECONDS * NS_PER_SECOND) {
+            build->reported_ns = clock_now();
+            log_info("indexing file %zu of %zu", number + 1, build->dataset->files.count);
+        }
         Error error;
         pthread_mutex_unlock(&build->lock);
-        bool ok = scan_file(build, number, &error);
+        bool ok = prepare_file(build, number, &error);
         pthread_mutex_lock(&build->lock);
         if (!ok && number < build->failed) {
             build->failed = number;
@@ -74,20 +122,8 @@ static void *scan_files(void *untyped) {
     return NULL;
 }
 
-bool index_build(Dataset *dataset, ScanFile scan, Error *error) {
-    size_t count = dataset->files.count, started = 0;
-    dataset->indexes = arena_alloc(dataset->arena, count, sizeof(FileIndex));
-    Build build = {dataset, scan, PTHREAD_MUTEX_INITIALIZER, .failed = count, .error = error};
-    pthread_t threads[SCAN_THREADS - 1];
-    while (started < COUNT_OF(threads) && started + 1 < count &&
-           pthread_create(&threads[started], NULL, scan_files, &build) == 0)
-        started++;
-    scan_files(&build);
-    while (started > 0)
-        pthread_join(threads[--started], NULL);
-    if (build.failed < count)
-        return false;
-    for (size_t i = 0; i < count; i++) {
+static void number_samples(Dataset *dataset) {
+    for (size_t i = 0; i < dataset->files.count; i++) {
         FileIndex *index = &dataset->indexes[i];
         index->first_id = dataset->sample_count;
         dataset->sample_count += index->sample_count;
@@ -96,12 +132,52 @@ bool index_build(Dataset *dataset, ScanFile scan, Error *error) {
             log_warning("%s is damaged or cut off; %" PRIu64 " of its records cannot be read",
                         dataset->files.at[i].path, index->damaged_count);
         else if (index->sample_count == 0)
-            log_warning("%s holds no samples", dataset->files.at[i].path);
+            log_warning("%s %s", dataset->files.at[i].path,
+                        dataset->files.at[i].size ? "holds no samples" : "is empty");
     }
+}
+
+bool index_build(Dataset *dataset, Error *error) {
+    size_t count = dataset->files.count, started = 0;
+    dataset->indexes = arena_alloc(dataset->arena, count, sizeof(FileIndex));
+    Build build = {dataset,
+                   .copies = arena_alloc(dataset->arena, count, sizeof(DataFile)),
+                   PTHREAD_MUTEX_INITIALIZER,
+                   .failed = count,
+                   clock_now(),
+                   error};
+    IndexFile kept = index_file_find(dataset);
+    build.has_words = index_file_load(&kept, dataset);
+    for (size_t i = 0; i < count; i++)
+        build.copies[i] = (DataFile){arena_printf(dataset->arena, "%s%zu.unpacked", dataset->cache.path, i),
+                                     .kept_descriptor = -1};
+    dataset->copies = (Files){build.copies, count};
+
+    pthread_t threads[SCAN_THREADS - 1];
+    while (started < COUNT_OF(threads) && started + 1 < count &&
+           pthread_create(&threads[started], NULL, prepare_files, &build) == 0)
+        started++;
+    prepare_files(&build);
+    while (started > 0)
+        pthread_join(threads[--started], NULL);
+    if (build.failed < count)
+        return false;
+    index_file_save(&kept, dataset);
+    number_samples(dataset);
     return true;
 }
 
-size_t index_locate(const Dataset *dataset, Record *record) {
+const Arg index_path_args[] = {
+    ARG(PathParams, path, ARG_VALUE, "a file, a folder, a glob or a list of them"),
+    {0},
+};
+
+bool index_open_paths(Dataset *dataset, Error *error) {
+    const PathParams *params = dataset->params;
+    return files_find(params->path, dataset->arena, &dataset->files, error) && index_build(dataset, error);
+}
+
+FileIndex *index_locate(const Dataset *dataset, Record *record) {
     size_t low = 0, high = dataset->files.count;
     while (high - low > 1) {
         size_t middle = (low + high) / 2;
@@ -112,5 +188,5 @@ size_t index_locate(const Dataset *dataset, Record *record) {
     }
     record->file = &dataset->files.at[low];
     record->number = (int64_t)(record->id - dataset->indexes[low].first_id);
-    return low;
+    return record->index = &dataset->indexes[low];
 }

@@ -83,18 +83,23 @@ static bool read_probe(const Pipeline *pipeline, const bool *parsed, Record *rec
 static uint64_t hash_of(const Pipeline *pipeline) {
     const Dataset *dataset = pipeline->dataset;
     uint64_t hash = args_hash_text(dataset->format->name, dataset->fingerprint + dataset->labels_hash);
-    hash = args_hash(pipeline_args, pipeline, args_hash(dataset->format->args, dataset->params, hash));
+    hash = args_hash(pipeline_args, pipeline, args_hash(dataset->declared->args, dataset->params, hash));
     for (int i = 0; i < pipeline->field_count; i++)
         hash = field_hash(&pipeline->fields[i], hash);
     return hash;
 }
 
-bool pipeline_load(Pipeline *pipeline, const ValueItem *item, int64_t memory_limit, Problems *problems) {
+bool pipeline_load(Pipeline *pipeline, const ValueItem *item, const Environment *environment,
+                   Problems *problems) {
+    int64_t memory_limit = environment->memory_limit;
     size_t before = problems->count;
     *pipeline = (Pipeline){.name = item->key->text, .bad = ARENA_NEW(problems->arena, BadSamples)};
     args_parse(pipeline_args, item->value, "a pipeline", pipeline, problems);
     const bool *parsed = parse_fields(pipeline, problems);
-    pipeline->dataset = pipeline->source ? dataset_parse(pipeline->source, problems) : NULL;
+    pipeline->dataset = pipeline->source ? dataset_parse(pipeline->source, environment, problems) : NULL;
+    for (int i = 0; pipeline->dataset && i < pipeline->field_count; i++)
+        *ARENA_PUSH(problems->arena, pipeline->dataset->wanted.at, pipeline->dataset->wanted.count) =
+            pipeline->fields[i].from;
 
     Budget budget = {.limit = memory_limit};
     Scratch scratch = {.budget = &budget};
@@ -117,6 +122,10 @@ bool pipeline_load(Pipeline *pipeline, const ValueItem *item, int64_t memory_lim
     if (pipeline->on_error != ON_ERROR_FAIL)
         pipeline->bad->bits =
             arena_alloc(problems->arena, min64((int64_t)pipeline->dataset->sample_count / 8 + 1, GIB), 1);
+    uint64_t total = size_multiply(pipeline->epochs, (int64_t)pipeline->dataset->sample_count);
+    if (pipeline->remainder == REMAINDER_DROP && total > 0 && total < (uint64_t)pipeline->batch_size)
+        log_warning("pipeline %s gives no batch: `remainder: drop` drops all of its %" PRIu64 " samples",
+                    pipeline->name, total);
     pipeline->hash = hash_of(pipeline);
     return true;
 }

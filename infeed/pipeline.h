@@ -40,7 +40,8 @@ extern const Arg pipeline_args[];
 
 // Reads one entry of `pipelines`, opens its dataset and checks every field. It lives in the problems' arena,
 // and needs `pipeline_close` also after a failure.
-bool pipeline_load(Pipeline *pipeline, const ValueItem *item, int64_t memory_limit, Problems *problems);
+bool pipeline_load(Pipeline *pipeline, const ValueItem *item, const Environment *environment,
+                   Problems *problems);
 void pipeline_close(Pipeline *pipeline);
 
 // For any thread. Logs the bad sample that `error` describes. Fails if that makes more than `max_bad`.

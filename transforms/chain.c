@@ -80,6 +80,9 @@ bool chain_apply(const Chain *chain, Sample *sample, SampleContext *context, Err
     for (const Transform *transform = chain->items; transform < chain->items + chain->sample_count;
          transform++) {
         context->random = (Random){.occasion = context->occasion, .key = transform->random_key};
+        if (!transform->op->takes_bytes && sample->shape.rank > 1 && shape_elements(&sample->shape, 0) == 0)
+            return FAIL(error, ERROR_BAD_SAMPLE, "%s got an empty sample, %s", transform->op->name,
+                        shape_describe(sample->dtype, &sample->shape).chars);
         if (!transform->op->apply(transform->params, sample, context, error))
             return false;
     }

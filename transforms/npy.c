@@ -45,8 +45,8 @@ static bool read_shape(const char *tuple, Shape *shape, Error *error) {
 
 bool npy_read_header(NpyHeader *header, Bytes start, int64_t file_size, Error *error) {
     enum { VERSION_AT = 6, LENGTH_AT = 8, SHORTEST = 12 };
-    if (start.size < SHORTEST || memcmp(start.data, "\x93NUMPY", VERSION_AT) != 0)
-        return BAD("not a .npy file");
+    if (start.size < SHORTEST || memcmp(start.data, NPY_MAGIC, VERSION_AT) != 0)
+        return BAD(file_size ? "not a .npy file" : "the file is empty");
     bool is_version_1 = start.data[VERSION_AT] == 1;
     int64_t text_at = LENGTH_AT + (is_version_1 ? 2 : 4),
             length = load_le32(start.data + LENGTH_AT) & (is_version_1 ? UINT16_MAX : UINT32_MAX);

@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "transforms/tensor.h"
 
+#define NPY_MAGIC "\x93NUMPY"
+
 // NumPy itself refuses headers of more than 10,000 bytes.
 enum { NPY_LONGEST_HEADER = 16384 };
 

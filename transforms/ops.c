@@ -4,6 +4,7 @@
 #define EACH_OP(X)         \
     X(decode_image)        \
     X(decode_raw)          \
+    X(parse_int)           \
     X(resize)              \
     X(center_crop)         \
     X(center_resized_crop) \

@@ -5,7 +5,7 @@
 #include <strings.h>
 
 #include "base/log.h"
-#include "infeed/dataset.h"
+#include "infeed/guess.h"
 
 typedef struct {
     const Value *path;
@@ -31,8 +31,8 @@ typedef struct {
 } State;
 
 static bool has_image_extension(const char *path) {
-    static const char *const extensions[] = {".jpg", ".jpeg", ".png",  ".ppm", ".bmp",
-                                             ".pgm", ".tif",  ".tiff", ".webp"};
+    static const char *const extensions[] = {".jpg", ".jpeg", ".png",  ".ppm",  ".bmp",
+                                             ".pgm", ".tif",  ".tiff", ".webp", ".gif"};
     const char *dot = strrchr(path, '.');
     for (size_t i = 0; dot && i < COUNT_OF(extensions); i++)
         if (strcasecmp(dot, extensions[i]) == 0)
@@ -99,6 +99,9 @@ static bool label_from_file(Dataset *dataset, const char *path, Error *error) {
         if (state->folders[i].label < 0)
             return FAIL(error, ERROR_INVALID, "the class folder \"%s\" has no line in %s",
                         state->folders[i].name, path);
+    if (dataset->classes.count == state->folder_count + 1 &&
+        !folder_of_line(state, dataset->arena, dataset->classes.at[0]))
+        log_warning("%s:1 names no folder, so labels start at 1; remove that line if it is a header", path);
     return true;
 }
 
@@ -110,17 +113,26 @@ static bool keep_images(Dataset *dataset, const char *root) {
     for (size_t i = 0; i < files->count; i++)
         has_classes |= has_image_extension(files->at[i].path) && strchr(files->at[i].path + root_length, '/');
     for (size_t i = 0; i < files->count; i++) {
-        if (!has_image_extension(files->at[i].path))
-            continue;
-        if (has_classes && !strchr(files->at[i].path + root_length, '/'))
-            classless++;
-        else
+        bool is_image = has_image_extension(files->at[i].path),
+             lacks_class = has_classes && !strchr(files->at[i].path + root_length, '/');
+        classless += is_image && lacks_class;
+        if (is_image && !lacks_class)
             files->at[kept++] = files->at[i];
+        else if (dataset->skipped_count++ == 0)
+            dataset->skipped_example = files->at[i].path;
     }
     if (classless > 0)
         log_warning("skipping %zu images that lie beside the class folders in %s", classless, root);
     dataset->sample_count = files->count = kept;
     return has_classes;
+}
+
+static bool advise(Dataset *dataset, const char *path, Error *error) {
+    Files one = {0};
+    Error ignored;
+    if (path && files_add(path, dataset->arena, &one, &ignored))
+        guess_advise(one.at, dataset->format, error);
+    return false;
 }
 
 static bool open_folder(Dataset *dataset, Error *error) {
@@ -131,18 +143,22 @@ static bool open_folder(Dataset *dataset, Error *error) {
         return false;
     char *root = realpath(roots.at[0], arena_alloc(dataset->arena, PATH_MAX, 1));
     struct stat status;
-    if (roots.count > 1 || !root || stat(root, &status) != 0 || !S_ISDIR(status.st_mode))
-        return FAIL(error, ERROR_INVALID,
-                    "image_folder takes one folder, which holds the class folders or the images, not %s%s",
-                    roots.at[0], roots.count > 1 ? " and others" : "");
+    if (roots.count > 1 || !root || stat(root, &status) != 0 || !S_ISDIR(status.st_mode)) {
+        (void)FAIL(error, ERROR_INVALID,
+                   "image_folder takes one folder, which holds the class folders or the images, not %s%s",
+                   roots.at[0], roots.count > 1 ? " and others" : "");
+        return advise(dataset, roots.at[0], error);
+    }
     state->root_length = strlen(root) + 1;
     if (!files_walk(root, dataset->arena, &dataset->files, error))
         return false;
     files_sort(&dataset->files);
     if (keep_images(dataset, root) && !list_folders(dataset, root, error))
         return false;
-    if (dataset->sample_count == 0)
-        return FAIL(error, ERROR_INVALID, "%s holds no images (.jpg, .jpeg, .png, .bmp, .webp)", root);
+    if (dataset->sample_count == 0) {
+        (void)FAIL(error, ERROR_INVALID, "%s holds no images (.jpg, .jpeg, .png, .bmp, .webp, .gif)", root);
+        return advise(dataset, dataset->skipped_example, error);
+    }
     if (params->classes && !label_from_file(dataset, params->classes, error))
         return false;
     for (size_t i = 0; i < state->folder_count; i++) {
@@ -156,6 +172,10 @@ static bool open_folder(Dataset *dataset, Error *error) {
     if (state->folder_count == 0)
         *ARENA_PUSH(dataset->arena, dataset->classes.at, dataset->classes.count) = basename(root);
     return true;
+}
+
+static bool image_is_recognised(Bytes head) {
+    return image_codec_of(head) != NULL;
 }
 
 static void locate(const Dataset *dataset, Record *record) {
@@ -180,13 +200,16 @@ static bool feature(const Dataset *dataset, const Record *record, const char *na
     return strcmp(name, "image") == 0;
 }
 
+static const char *const features[] = {"image", "label", "path", NULL};
+
 const Format format_image_folder = {
     .name = "image_folder",
     .help = "Image files, in a folder for each class. The features are image, label and path.",
     .args = args,
     .params_size = sizeof(Params),
+    .recognises = image_is_recognised,
     .open = open_folder,
     .locate = locate,
     .feature = feature,
-    .features = (const char *const[]){"image", "label", "path", NULL},
+    .features = features,
 };

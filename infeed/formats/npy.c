@@ -7,14 +7,9 @@
 
 enum { WORD_DATA_OFFSET, WORD_DTYPE, WORD_FIRST_SIZE };
 
-typedef struct {
-    const Value *path;
-} Params;
-
-static const Arg args[] = {
-    ARG(Params, path, ARG_VALUE, "a .npy file, a folder, a glob or a list of them"),
-    {0},
-};
+static bool recognises(Bytes head) {
+    return head.size >= strlen(NPY_MAGIC) && memcmp(head.data, NPY_MAGIC, strlen(NPY_MAGIC)) == 0;
+}
 
 static SampleSpec spec_of(const FileIndex *index) {
     return (SampleSpec){.dtype = index->words[WORD_DTYPE],
@@ -22,15 +17,14 @@ static SampleSpec spec_of(const FileIndex *index) {
                                                  (const int64_t *)index->words + WORD_FIRST_SIZE)};
 }
 
-static bool scan(const Dataset *dataset, Scanner *scanner, FileIndex *index, Error *error) {
-    (void)dataset;
+static bool scan(Scanner *scanner, FileIndex *index, Error *error) {
     const DataFile *file = scanner->file;
     Bytes start = {.size = min64(file->size, NPY_LONGEST_HEADER)};
     NpyHeader header;
     if (!(start.data = scanner_at(scanner, 0, (int64_t)start.size, error)))
         return false;
     if (!npy_read_header(&header, start, file->size, error))
-        return FAIL_AT(error, "%s", file->path);
+        return false;
     if (header.shape.rank == 0 || shape_elements(&header.shape, 1) == 0)
         return FAIL(error, ERROR_INVALID, "%s is %s, which holds no samples", file->path,
                     shape_describe(header.dtype, &header.shape).chars);
@@ -47,9 +41,7 @@ static bool scan(const Dataset *dataset, Scanner *scanner, FileIndex *index, Err
 }
 
 static bool open_files(Dataset *dataset, Error *error) {
-    const Params *params = dataset->params;
-    if (!files_find(params->path, dataset->arena, &dataset->files, error) ||
-        !index_build(dataset, scan, error))
+    if (!index_open_paths(dataset, error))
         return false;
     SampleSpec first = spec_of(&dataset->indexes[0]);
     for (size_t i = 1; i < dataset->files.count; i++) {
@@ -63,11 +55,11 @@ static bool open_files(Dataset *dataset, Error *error) {
 }
 
 static void locate(const Dataset *dataset, Record *record) {
-    size_t file = index_locate(dataset, record);
-    SampleSpec spec = spec_of(&dataset->indexes[file]);
+    FileIndex *index = index_locate(dataset, record);
+    SampleSpec spec = spec_of(index);
     int64_t size = shape_elements(&spec.shape, 0) * dtype_size(spec.dtype);
-    record_add_part(record, &dataset->files.at[file],
-                    (int64_t)dataset->indexes[file].words[WORD_DATA_OFFSET] + record->number * size, size);
+    record_add_part(record, index->content, (int64_t)index->words[WORD_DATA_OFFSET] + record->number * size,
+                    size);
 }
 
 static bool feature(const Dataset *dataset, const Record *record, const char *name, Sample *sample,
@@ -78,13 +70,17 @@ static bool feature(const Dataset *dataset, const Record *record, const char *na
     return strcmp(name, "data") == 0;
 }
 
+static const char *const features[] = {"data", NULL};
+
 const Format format_npy = {
     .name = "npy",
     .help = "NumPy arrays. The one feature, data, is a slice along the first axis.",
-    .args = args,
-    .params_size = sizeof(Params),
+    .args = index_path_args,
+    .params_size = sizeof(PathParams),
     .open = open_files,
+    .recognises = recognises,
+    .scan = scan,
     .locate = locate,
     .feature = feature,
-    .features = (const char *const[]){"data", NULL},
+    .features = features,
 };

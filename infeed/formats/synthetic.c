@@ -50,6 +50,8 @@ static bool feature(const Dataset *dataset, const Record *record, const char *na
     return true;
 }
 
+static const char *const features[] = {"image", "label", NULL};
+
 const Format format_synthetic = {
     .name = "synthetic",
     .help = "Generated samples. The features are image, already decoded, and label.",
@@ -58,5 +60,5 @@ const Format format_synthetic = {
     .open = open_nothing,
     .locate = locate,
     .feature = feature,
-    .features = (const char *const[]){"image", "label", NULL},
+    .features = features,
 };

@@ -1,4 +1,6 @@
 // A record is a length, its checksum, the data and its checksum. The index holds where each one starts.
+#include "infeed/formats/tfrecord.h"
+
 #include <isa-l/crc.h>
 
 #include "infeed/formats/example.h"
@@ -6,22 +8,31 @@
 
 enum { LENGTH_BYTES = 8, HEADER_BYTES = 12, FOOTER_BYTES = 4 };
 
-typedef struct {
-    const Value *path;
-} Params;
-
-static const Arg args[] = {
-    ARG(Params, path, ARG_VALUE, "a file, a folder, a glob or a list of them"),
-    {0},
-};
+static uint32_t checksum(const void *bytes, size_t size) {
+    uint32_t crc = ~crc32_iscsi((uint8_t *)bytes, (int)min64((int64_t)size, INT32_MAX), UINT32_MAX);
+    return (crc >> 15 | crc << 17) + 0xA282EAD8;
+}
 
 static bool checksum_follows(const uint8_t *bytes, size_t size) {
-    uint32_t crc = ~crc32_iscsi((uint8_t *)bytes, (int)size, UINT32_MAX);
-    return (crc >> 15 | crc << 17) + 0xA282EAD8 == load_le32(bytes + size);
+    return checksum(bytes, size) == load_le32(bytes + size);
+}
+
+bool tfrecord_write(Draft *draft, Bytes data, bool sound, Error *error) {
+    uint64_t length = htole64(data.size);
+    uint32_t sums[] = {htole32(checksum(&length, LENGTH_BYTES)),
+                       htole32(checksum(data.data, data.size) + !sound)};
+    return draft_write(draft, &length, LENGTH_BYTES, error) &&
+           draft_write(draft, &sums[0], FOOTER_BYTES, error) &&
+           draft_write(draft, data.data, data.size, error) &&
+           draft_write(draft, &sums[1], FOOTER_BYTES, error);
 }
 
 static bool is_header(const uint8_t *bytes) {
     return checksum_follows(bytes, LENGTH_BYTES);
+}
+
+static bool recognises(Bytes head) {
+    return head.size >= HEADER_BYTES && is_header(head.data);
 }
 
 // Damage costs one record: it stretches to the next sound header, or to the file's end.
@@ -37,8 +48,7 @@ static bool skip_damage(Scanner *scanner, int64_t *offset, Error *error) {
     return true;
 }
 
-static bool scan(const Dataset *dataset, Scanner *scanner, FileIndex *index, Error *error) {
-    (void)dataset;
+static bool scan(Scanner *scanner, FileIndex *index, Error *error) {
     int64_t size = scanner->file->size;
     bool has_header = false;
     for (int64_t offset = 0; offset < size; index->sample_count++) {
@@ -58,20 +68,14 @@ static bool scan(const Dataset *dataset, Scanner *scanner, FileIndex *index, Err
             return false;
     }
     if (size > 0 && !has_header)
-        return FAIL(error, ERROR_INVALID, "%s is not a TFRecord file", scanner->file->path);
+        return FAIL(error, ERROR_BAD_SAMPLE, "not a TFRecord file");
     return index_add_word(index, size, error);
 }
 
-static bool open_files(Dataset *dataset, Error *error) {
-    const Params *params = dataset->params;
-    return files_find(params->path, dataset->arena, &dataset->files, error) &&
-           index_build(dataset, scan, error);
-}
-
 static void locate(const Dataset *dataset, Record *record) {
-    size_t file = index_locate(dataset, record);
-    const uint64_t *starts = dataset->indexes[file].words + record->number;
-    record_add_part(record, &dataset->files.at[file], (int64_t)starts[0], (int64_t)(starts[1] - starts[0]));
+    FileIndex *index = index_locate(dataset, record);
+    const uint64_t *starts = index->words + record->number;
+    record_add_part(record, index->content, (int64_t)starts[0], (int64_t)(starts[1] - starts[0]));
 }
 
 static bool unpack(const Dataset *dataset, Record *record, Scratch *scratch, Error *error) {
@@ -94,10 +98,12 @@ static bool unpack(const Dataset *dataset, Record *record, Scratch *scratch, Err
 const Format format_tfrecord = {
     .name = "tfrecord",
     .help = "TFRecord files. The features are the keys of each tf.Example.",
-    .args = args,
-    .params_size = sizeof(Params),
+    .args = index_path_args,
+    .params_size = sizeof(PathParams),
     .has_lists = true,
-    .open = open_files,
+    .open = index_open_paths,
+    .recognises = recognises,
+    .scan = scan,
     .locate = locate,
     .unpack = unpack,
     .feature = example_feature,

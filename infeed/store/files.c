@@ -33,11 +33,11 @@ void files_sort(Files *files) {
 size_t files_common_prefix(const Files *files) {
     if (files->count == 0)
         return 0;
-    const char *first = files->at[0].path, *last = files->at[files->count - 1].path;
-    size_t prefix = 0;
-    for (size_t i = 0; first[i] && first[i] == last[i]; i++)
-        if (first[i] == '/')
-            prefix = i + 1;
+    const char *first = files->at[0].path;
+    size_t prefix = basename(first) - first;
+    for (size_t i = 1; i < files->count; i++)
+        while (prefix > 0 && (first[prefix - 1] != '/' || strncmp(first, files->at[i].path, prefix) != 0))
+            prefix--;
     return prefix;
 }
 

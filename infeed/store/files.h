@@ -32,13 +32,16 @@ bool files_is_hidden(const char *name);
 // Adds the files under a folder, at any depth and through symbolic links, except hidden ones.
 bool files_walk(const char *folder, Arena *arena, Files *files, Error *error);
 
+// Adds one file, which must exist.
+bool files_add(const char *path, Arena *arena, Files *files, Error *error);
+
 // Expands patterns to files, a folder standing for the files under it, and sorts them.
 bool files_find(const Value *patterns, Arena *arena, Files *files, Error *error);
 
 // Bytewise by path, without repeats.
 void files_sort(Files *files);
 
-// The length of the folder that all the sorted files are under, with its slash.
+// The length of the folder that all the files are under, with its slash.
 size_t files_common_prefix(const Files *files);
 
 void files_close(Files *files);

@@ -108,6 +108,15 @@ bool files_walk(const char *folder, Arena *arena, Files *files, Error *error) {
     return ok;
 }
 
+bool files_add(const char *path, Arena *arena, Files *files, Error *error) {
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return FAIL(error, ERROR_INVALID, "%s: %m", path);
+    *ARENA_PUSH(arena, files->at, files->count) =
+        (DataFile){path, status.st_size, clock_timespec_ns(status.st_mtim), -1};
+    return S_ISREG(status.st_mode) || FAIL(error, ERROR_INVALID, "%s is not a file", path);
+}
+
 bool files_find(const Value *patterns, Arena *arena, Files *files, Error *error) {
     Paths paths = {0};
     if (!files_expand(patterns, arena, &paths, error))

@@ -17,6 +17,11 @@ os.environ["TF_CPP_MIN_LOG_LEVEL"] = "2"
 os.environ.pop("INFEEDD_ADDRESS", None)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache_folder(tmp_path_factory):
+    os.environ["CACHE_DIRECTORY"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture
 def socket_path():
     """Not under tmp_path, which can be too long for a Unix socket."""

@@ -17,7 +17,8 @@ static void set_up(Fixture *fixture, int64_t memory_limit) {
                              &problems);
     Error error;
     kernels_select(CPU_AUTO);
-    assert_true(pipeline_load(&fixture->pipeline, &root->items[0], memory_limit, &problems));
+    assert_true(pipeline_load(&fixture->pipeline, &root->items[0],
+                              &(Environment){.memory_limit = memory_limit}, &problems));
     fixture->pipeline.owner = &fixture->owner;
     fixture->pool = pool_create(&(PoolOptions){3, IO_PREAD, memory_limit}, &error);
 }

@@ -1,0 +1,210 @@
+// A sample is the members of one tar file that share a name up to the first dot of its last part.
+//
+// The index holds the members, grouped by sample, and then where each sample's group starts. A member is its
+// offset, its size and its name, whose NUL pads it to whole words.
+#include <archive.h>
+#include <archive_entry.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "infeed/index.h"
+
+enum { MEMBER_OFFSET, MEMBER_SIZE, MEMBER_NAME, TAR_BLOCK = 512, TAR_MAGIC_AT = 257 };
+
+#define BAD(...) FAIL(error, ERROR_BAD_SAMPLE, __VA_ARGS__)
+
+static bool recognises(Bytes head) {
+    return head.size == TAR_BLOCK && memcmp(head.data + TAR_MAGIC_AT, "ustar", strlen("ustar")) == 0;
+}
+
+// Of a name that has a dot in its last part.
+static const char *extension_of(const char *name) {
+    return strchr(basename(name), '.') + 1;
+}
+
+static int key_length(const char *name) {
+    return (int)(extension_of(name) - name) - 1;
+}
+
+typedef struct {
+    const char *name;
+    int64_t offset, size;
+    int64_t sample_offset; // of the sample's first member
+} Member;
+
+typedef struct {
+    Scanner *scanner;
+    int64_t offset;
+    Error *error;
+    Arena arena;
+    Member *members;
+    size_t count;
+} Listing;
+
+static la_ssize_t read_block(struct archive *archive, void *untyped, const void **block) {
+    (void)archive;
+    Listing *listing = untyped;
+    int64_t size = min64(TAR_BLOCK, listing->scanner->file->size - listing->offset);
+    *block = scanner_at(listing->scanner, listing->offset, size, listing->error);
+    listing->offset += size;
+    return *block ? size : -1;
+}
+
+static la_int64_t skip(struct archive *archive, void *untyped, la_int64_t wanted) {
+    (void)archive;
+    Listing *listing = untyped;
+    int64_t size = min64(wanted, listing->scanner->file->size - listing->offset);
+    listing->offset += size;
+    return size;
+}
+
+static bool list_members(Listing *listing, struct archive *archive, Error *error) {
+    error->kind = ERROR_NONE;
+    archive_read_support_format_tar(archive);
+    int result = archive_read_open2(archive, listing, NULL, read_block, skip, NULL);
+    if (result != ARCHIVE_OK)
+        return error->kind ? false
+                           : BAD(listing->scanner->file->size ? "not a tar file" : "the file is empty");
+    // A warning says that a name is not ASCII. Its bytes are kept as they are.
+    for (struct archive_entry *entry;
+         (result = archive_read_next_header(archive, &entry)) == ARCHIVE_OK || result == ARCHIVE_WARN;) {
+        const char *name = archive_entry_pathname(entry);
+        if (!name || files_is_hidden(basename(name)) || !strchr(basename(name), '.') ||
+            archive_entry_filetype(entry) != AE_IFREG || archive_entry_hardlink(entry))
+            continue;
+        if (archive_entry_sparse_count(entry) > 0)
+            return BAD("the member %s is sparse; make the tar file without --sparse", name);
+        *ARENA_PUSH(&listing->arena, listing->members, listing->count) =
+            (Member){arena_printf(&listing->arena, "%s", name), archive_filter_bytes(archive, 0),
+                     .size = archive_entry_size(entry)};
+    }
+    if (result == ARCHIVE_EOF || error->kind)
+        return result == ARCHIVE_EOF;
+    return BAD("the tar file is damaged or cut off after %s: %s",
+               listing->count ? listing->members[listing->count - 1].name : "its start",
+               archive_error_string(archive));
+}
+
+static int compare_keys(const char *a, const char *b) {
+    int length = key_length(a);
+    return length != key_length(b) ? length - key_length(b) : memcmp(a, b, length);
+}
+
+static int compare_members(const void *left, const void *right) {
+    const Member *a = left, *b = right;
+    if (a->sample_offset != b->sample_offset)
+        return a->sample_offset < b->sample_offset ? -1 : 1;
+    int order = compare_keys(a->name, b->name);
+    return order ? order : strcasecmp(a->name, b->name);
+}
+
+// A sample's members may lie anywhere in the file. Samples are in the order in which they first appear.
+static bool group_members(Member *members, size_t count, Error *error) {
+    qsort(members, count, sizeof *members, compare_members);
+    for (size_t first = 0, end = 1; first < count; first = end++) {
+        int64_t earliest = members[first].offset;
+        for (; end < count && compare_keys(members[first].name, members[end].name) == 0; end++) {
+            if (strcasecmp(members[end].name, members[end - 1].name) == 0)
+                return BAD("it has two members named %s", members[end].name);
+            earliest = min64(earliest, members[end].offset);
+        }
+        for (size_t i = first; i < end; i++)
+            members[i].sample_offset = earliest;
+    }
+    qsort(members, count, sizeof *members, compare_members);
+    return true;
+}
+
+static bool write_index(Listing *listing, FileIndex *index, Error *error) {
+    uint64_t *starts = NULL;
+    bool ok = true;
+    for (const Member *member = listing->members; ok && member < listing->members + listing->count;
+         member++) {
+        if (member == listing->members || member->sample_offset != member[-1].sample_offset)
+            *ARENA_PUSH(&listing->arena, starts, index->sample_count) = index->word_count;
+        ok = index_add_word(index, member->offset, error) && index_add_word(index, member->size, error);
+        for (size_t at = 0, length = strlen(member->name); ok && at <= length; at += sizeof(uint64_t)) {
+            uint64_t word = 0;
+            memcpy(&word, member->name + at, min64(sizeof word, (int64_t)(length - at)));
+            ok = index_add_word(index, word, error);
+        }
+    }
+    uint64_t end = index->word_count;
+    for (uint64_t i = 0; ok && starts && i < index->sample_count; i++)
+        ok = index_add_word(index, starts[i], error);
+    return ok && index_add_word(index, end, error);
+}
+
+static bool scan(Scanner *scanner, FileIndex *index, Error *error) {
+    Listing listing = {scanner, .error = error};
+    struct archive *archive = archive_read_new();
+    bool ok = (archive || FAIL_NO_MEMORY(error)) && list_members(&listing, archive, error) &&
+              (listing.count == 0 ||
+               (group_members(listing.members, listing.count, error) && write_index(&listing, index, error)));
+    archive_read_free(archive);
+    arena_destroy(&listing.arena);
+    return ok;
+}
+
+static const char *name_of(const uint64_t *member) {
+    return (const char *)(member + MEMBER_NAME);
+}
+
+// With NULL, the record's first. NULL after its last.
+static const uint64_t *next_member(const Record *record, const uint64_t *member) {
+    const FileIndex *index = record->index;
+    const uint64_t *start = index->words + index->word_count - 1 - index->sample_count + record->number;
+    member = member ? member + MEMBER_NAME + strlen(name_of(member)) / sizeof(uint64_t) + 1
+                    : index->words + start[0];
+    return member < index->words + start[1] ? member : NULL;
+}
+
+static void locate(const Dataset *dataset, Record *record) {
+    FileIndex *index = index_locate(dataset, record);
+    const char *name = name_of(next_member(record, NULL));
+    record->key = (Bytes){(const uint8_t *)name, key_length(name)};
+    for (const uint64_t *member = NULL;
+         (member = next_member(record, member)) && record->part_count < RECORD_MAX_PARTS;)
+        if (dataset_wants(dataset, extension_of(name_of(member))))
+            record_add_part(record, index->content, (int64_t)member[MEMBER_OFFSET],
+                            (int64_t)member[MEMBER_SIZE]);
+}
+
+static bool feature(const Dataset *dataset, const Record *record, const char *name, Sample *sample,
+                    Scratch *scratch, Error *error) {
+    (void)dataset;
+    for (const uint64_t *member = NULL; (member = next_member(record, member));) {
+        for (int part = 0; part < record->part_count && strcasecmp(extension_of(name_of(member)), name) == 0;
+             part++) {
+            if (record->parts[part].offset == (int64_t)member[MEMBER_OFFSET]) {
+                *sample = sample_from_bytes(record_part(record, part));
+                return true;
+            }
+        }
+    }
+    return strcmp(name, "key") == 0 &&
+           sample_from_text(sample, (const char *)record->key.data, record->key.size, scratch, error);
+}
+
+static bool feature_name(const Dataset *dataset, const Record *record, int index, Text *name) {
+    (void)dataset;
+    const uint64_t *member = next_member(record, NULL);
+    for (; member && index > 0; index--)
+        member = next_member(record, member);
+    text_append(name, "%s", member ? extension_of(name_of(member)) : "key");
+    return index == 0;
+}
+
+const Format format_webdataset = {
+    .name = "webdataset",
+    .help = "Tar files, plain or gzipped. The features are the members' extensions, and key.",
+    .args = index_path_args,
+    .params_size = sizeof(PathParams),
+    .recognises = recognises,
+    .open = index_open_paths,
+    .scan = scan,
+    .locate = locate,
+    .feature = feature,
+    .feature_name = feature_name,
+};

@@ -1,0 +1,13 @@
+// What format some data looks like.
+#pragma once
+
+#include "infeed/dataset.h"
+
+// By its first bytes, also through gzip. NULL if it looks like none.
+const Format *guess_file(DataFile *file);
+
+// By the name of a TensorFlow Datasets folder's description, or else by the files that are most of the bytes.
+const Format *guess_files(const Files *files);
+
+// Adds to a message that the file has another format than `given`, if it seems to.
+void guess_advise(DataFile *file, const Format *given, Error *error);

@@ -1,0 +1,23 @@
+// A dataset's index on disk. It only saves time: one that is stale, damaged or of another version is made
+// again.
+//
+// Version 1 is little-endian 64-bit words: a magic number, the version and a stamp of the files' names, sizes
+// and times. Then, for each file, its numbers of samples and of damaged ones, the first of those, the number
+// of its format's words, and those words. A hash of it all comes last.
+#pragma once
+
+#include "infeed/dataset.h"
+
+typedef struct {
+    const char *beside, *in_cache;
+    const char *loaded; // one of the two, or NULL
+    uint64_t stamp;
+} IndexFile;
+
+// Also opens the dataset's entry in the cache.
+IndexFile index_file_find(Dataset *dataset);
+
+bool index_file_load(IndexFile *kept, Dataset *dataset);
+
+// Unless it came from where it belongs. A failure is only logged.
+void index_file_save(const IndexFile *kept, Dataset *dataset);

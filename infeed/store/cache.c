@@ -1,0 +1,156 @@
+#include "infeed/store/cache.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+
+// Only subfolders with this prefix are counted or removed, whatever else the folder holds.
+#define ENTRY_PREFIX "dataset-"
+
+const char *cache_default_folder(Arena *arena) {
+    const char *service = getenv("CACHE_DIRECTORY"), *user = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+    if (service && *service)
+        return service;
+    return user && *user ? arena_printf(arena, "%s/infeedd", user)
+                         : arena_printf(arena, "%s/.cache/infeedd", home ? home : "");
+}
+
+static void make_folders(char *path) {
+    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        mkdir(path, 0700);
+        *slash = '/';
+    }
+}
+
+void cache_open(CacheEntry *entry, const CacheOptions *options, uint64_t key, Arena *arena) {
+    char *path = arena_printf(arena, "%s/" ENTRY_PREFIX "%016" PRIx64 "/", options->folder, key);
+    *entry = (CacheEntry){*options, path, .mutex = PTHREAD_MUTEX_INITIALIZER};
+    for (;;) {
+        make_folders(path);
+        struct stat status;
+        entry->lock = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (entry->lock < 0) {
+            error_format(&entry->failure, ERROR_IO, "cannot use the cache_folder %s: %m", options->folder);
+            return;
+        }
+        flock(entry->lock, LOCK_SH);
+        futimens(entry->lock, NULL);
+        if (fstat(entry->lock, &status) != 0 || status.st_nlink > 0)
+            return;
+        close(entry->lock); // another daemon evicted it meanwhile
+    }
+}
+
+void cache_close(CacheEntry *entry) {
+    if (entry->path && entry->lock >= 0)
+        close(entry->lock);
+    entry->path = NULL;
+}
+
+// Returns the size of an entry's files, and removes them on request.
+static int64_t sweep(DIR *entry, bool remove) {
+    int64_t total = 0;
+    struct stat status;
+    rewinddir(entry);
+    for (struct dirent *file; (file = readdir(entry));) {
+        if (fstatat(dirfd(entry), file->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(status.st_mode))
+            total += remove && unlinkat(dirfd(entry), file->d_name, 0) != 0 ? 0 : status.st_size;
+    }
+    return total;
+}
+
+// Returns the cache's size. With `evict`, removes the oldest entry that nobody uses, and leaves that out.
+static int64_t survey(const char *folder, bool evict) {
+    DIR *cache = opendir(folder), *oldest = NULL;
+    char oldest_name[sizeof((struct dirent){0}).d_name];
+    int64_t total = 0, oldest_ns = INT64_MAX;
+    struct stat status;
+    for (struct dirent *name; cache && (name = readdir(cache));) {
+        int descriptor =
+            text_starts_with(name->d_name, ENTRY_PREFIX)
+                ? openat(dirfd(cache), name->d_name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+                : -1;
+        DIR *entry = descriptor < 0 ? NULL : fdopendir(descriptor), *spare = entry;
+        total += entry ? sweep(entry, false) : 0;
+        if (entry && evict && fstat(descriptor, &status) == 0 &&
+            clock_timespec_ns(status.st_mtim) < oldest_ns && flock(descriptor, LOCK_EX | LOCK_NB) == 0) {
+            spare = oldest;
+            oldest = entry;
+            oldest_ns = clock_timespec_ns(status.st_mtim);
+            snprintf(oldest_name, sizeof oldest_name, "%s", name->d_name);
+        }
+        if (spare)
+            closedir(spare);
+    }
+    if (oldest) {
+        total -= sweep(oldest, true);
+        total = unlinkat(dirfd(cache), oldest_name, AT_REMOVEDIR) == 0 ? total : -1;
+        closedir(oldest);
+    }
+    if (cache)
+        closedir(cache);
+    return evict && !oldest ? -1 : total;
+}
+
+static bool take_room(CacheEntry *entry, int64_t size, Error *error) {
+    const CacheOptions *options = &entry->options;
+    pthread_mutex_lock(&entry->mutex);
+    // Other daemons may be writing too, so the folder is measured again every so often.
+    for (int64_t used, round = 0; entry->room < size && (used = survey(options->folder, round > 0)) >= 0;
+         round++)
+        entry->room = min64(options->limit - used, size + options->limit / 16);
+    bool fits = entry->room >= size;
+    entry->room -= fits ? size : 0;
+    pthread_mutex_unlock(&entry->mutex);
+    return fits || FAIL(error, ERROR_IO, "%s has no room within the cache_folder_limit of %s; raise it",
+                        options->folder, text_size(options->limit).chars);
+}
+
+bool draft_open(Draft *draft, CacheEntry *entry, const char *path, Error *error) {
+    *draft = (Draft){.entry = entry, .path = path};
+    if (entry && entry->lock < 0) {
+        *error = entry->failure;
+        return false;
+    }
+    const char *name = basename(path);
+    if (asprintf(&draft->temporary, "%.*s.draft-XXXXXX", (int)(name - path), path) < 0) {
+        draft->temporary = NULL;
+        return FAIL_NO_MEMORY(error);
+    }
+    int descriptor = mkostemp(draft->temporary, O_CLOEXEC);
+    draft->file = descriptor < 0 || fchmod(descriptor, 0644) != 0 ? NULL : fdopen(descriptor, "wb");
+    return draft->file || FAIL(error, ERROR_IO, "cannot write %s: %m", path);
+}
+
+bool draft_write(Draft *draft, const void *bytes, size_t size, Error *error) {
+    if (draft->entry && !take_room(draft->entry, (int64_t)size, error))
+        return false;
+    return size == 0 || fwrite(bytes, 1, size, draft->file) == size ||
+           FAIL(error, ERROR_IO, "cannot write %s: %m", draft->path);
+}
+
+bool draft_publish(Draft *draft, Error *error) {
+    if (fflush(draft->file) == 0 && fdatasync(fileno(draft->file)) == 0 &&
+        (draft->keeps_existing ? link(draft->temporary, draft->path) == 0 || errno == EEXIST
+                               : rename(draft->temporary, draft->path) == 0))
+        return true;
+    return FAIL(error, ERROR_IO, "cannot write %s: %m", draft->path);
+}
+
+void draft_close(Draft *draft) {
+    if (draft->file) {
+        fclose(draft->file);
+        unlink(draft->temporary);
+    }
+    free(draft->temporary);
+    *draft = (Draft){0};
+}

@@ -1,0 +1,93 @@
+#include "infeed/store/scanner.h"
+
+#include <stdlib.h>
+
+#define ZLIB_CONST
+#include <zlib.h>
+
+enum { SHORT_HOP = 8 * 1024, GZIP_OR_ZLIB = MAX_WBITS + 32 };
+
+bool scanner_open(Scanner *scanner, DataFile *file, Error *error) {
+    *scanner = (Scanner){file, file_acquire(file, false, error), .buffer = malloc(SCANNER_WINDOW)};
+    return scanner->descriptor >= 0 && (scanner->buffer || FAIL_NO_MEMORY(error));
+}
+
+void scanner_close(Scanner *scanner) {
+    file_release(scanner->file, scanner->descriptor);
+    free(scanner->buffer);
+}
+
+const uint8_t *scanner_at(Scanner *scanner, int64_t offset, int64_t size, Error *error) {
+    assert(size <= SCANNER_WINDOW && offset + size <= scanner->file->size);
+    if (offset < scanner->offset || offset + size > scanner->offset + scanner->size) {
+        // Between large records, reading ahead would read the whole file.
+        bool is_near = offset > 0 && offset - (scanner->offset + scanner->size) < SHORT_HOP;
+        scanner->offset = offset;
+        scanner->size =
+            min64(max64(size, is_near ? SCANNER_WINDOW : SCANNER_HEAD), scanner->file->size - offset);
+        if (!file_read(scanner->file, scanner->descriptor, offset, scanner->size, scanner->buffer, error)) {
+            scanner->size = 0;
+            return NULL;
+        }
+    }
+    return scanner->buffer + (offset - scanner->offset);
+}
+
+bool scanner_head(Scanner *scanner, Bytes *head, Error *error) {
+    head->size = min64(scanner->file->size, SCANNER_HEAD);
+    head->data = scanner_at(scanner, 0, (int64_t)head->size, error);
+    return head->data != NULL;
+}
+
+bool scanner_looks_deflated(Bytes head) {
+    const uint8_t *bytes = head.data;
+    return head.size >= 2 && ((bytes[0] == 0x1F && bytes[1] == 0x8B) ||
+                              ((bytes[0] & 0x8F) == Z_DEFLATED && (bytes[0] << 8 | bytes[1]) % 31 == 0));
+}
+
+Bytes scanner_inflate_head(Scanner *scanner, uint8_t out[SCANNER_HEAD]) {
+    Error ignored;
+    z_stream stream = {
+        .avail_in = min64(scanner->file->size, SCANNER_WINDOW), .next_out = out, .avail_out = SCANNER_HEAD};
+    stream.next_in = scanner_at(scanner, 0, stream.avail_in, &ignored);
+    if (stream.next_in && inflateInit2(&stream, GZIP_OR_ZLIB) == Z_OK) {
+        inflate(&stream, Z_NO_FLUSH);
+        inflateEnd(&stream);
+    }
+    return (Bytes){out, SCANNER_HEAD - stream.avail_out};
+}
+
+static bool inflate_all(z_stream *stream, Scanner *scanner, Draft *draft, Error *error) {
+    uint8_t out[64 * 1024];
+    int64_t offset = 0, size = scanner->file->size;
+    for (;;) {
+        if (stream->avail_in == 0 && offset < size) {
+            stream->avail_in = min64(size - offset, SCANNER_WINDOW);
+            if (!(stream->next_in = scanner_at(scanner, offset, stream->avail_in, error)))
+                return false;
+            offset += stream->avail_in;
+        }
+        stream->next_out = out;
+        stream->avail_out = sizeof out;
+        int result = inflate(stream, Z_NO_FLUSH);
+        if (result != Z_OK && result != Z_STREAM_END)
+            return FAIL(error, ERROR_INVALID, "%s cannot be unpacked: %s", scanner->file->path,
+                        stream->msg ? stream->msg : "it is cut off");
+        if (!draft_write(draft, out, sizeof out - stream->avail_out, error))
+            return false;
+        // Gzip files may be joined end to end, and tar pads the last with zeros.
+        if (result == Z_STREAM_END && (stream->avail_in == 0 ? offset == size : stream->next_in[0] == 0))
+            return true;
+        if (result == Z_STREAM_END)
+            inflateReset(stream);
+    }
+}
+
+bool scanner_inflate(Scanner *scanner, Draft *draft, Error *error) {
+    z_stream stream = {0};
+    if (inflateInit2(&stream, GZIP_OR_ZLIB) != Z_OK)
+        return FAIL_NO_MEMORY(error);
+    bool ok = inflate_all(&stream, scanner, draft, error);
+    inflateEnd(&stream);
+    return ok;
+}

@@ -1,0 +1,92 @@
+"""Kept indexes and unpacked files."""
+
+import os
+import struct
+
+import pytest
+
+import infeedd
+import writers
+from support import assert_mentions, joined, pipeline, read_all, run, running, write_config, write_tfrecord
+
+
+def numbers(path, **source):
+    return {"p": pipeline({"format": "tfrecord", "path": str(path), **source}, feature="label")}
+
+
+def check(tmp_path, pipelines, **settings):
+    return run(
+        "check",
+        "-c",
+        write_config(tmp_path, pipelines, **{"cache_folder": "cache", **settings}),
+        "--log-level",
+        "debug",
+    )
+
+
+@pytest.fixture
+def data(tmp_path):
+    (tmp_path / "data").mkdir()
+    return write_tfrecord(tmp_path / "data/a", [{"label": i} for i in range(3)])
+
+
+def test_an_index_is_kept_in_version_1_and_used(tmp_path, data):
+    assert "using the index" not in check(tmp_path, numbers(data)).stderr
+    (index,) = tmp_path.glob("cache/*/*")
+    words, size = struct.unpack("<12Q", index.read_bytes()), data.stat().st_size
+    assert (index.read_bytes()[:8], words[1]) == (b"feedindx", 1)
+    assert words[3:11] == (3, 0, 0, 4, 0, size // 3, 2 * size // 3, size)
+    assert "using the index" in check(tmp_path, numbers(data)).stderr
+
+
+@pytest.mark.parametrize("word", range(12))
+def test_a_damaged_index_is_made_again(tmp_path, data, word):
+    check(tmp_path, numbers(data))
+    (index,) = tmp_path.glob("cache/*/*")
+    sound = index.read_bytes()
+    index.write_bytes(sound[: 8 * word] + (b"\xff" * 8 + sound[8 * word + 8 :]) * (word % 3 > 0))
+    assert "3 samples" in check(tmp_path, numbers(data)).stdout
+    assert index.read_bytes() == sound
+
+
+def test_an_index_beside_the_data_goes_stale_with_it(tmp_path, data):
+    pipelines = numbers(data.parent, index="beside")
+    check(tmp_path, pipelines)
+    assert (
+        "using the index " + str(data.parent)
+        in check(tmp_path, numbers(data.parent), cache_folder="other").stderr
+    )
+    write_tfrecord(data, [{"label": i} for i in range(5)])
+    result = check(tmp_path, pipelines)
+    assert_mentions(result.stdout + result.stderr, "5 samples", "stale")
+    assert len(list(data.parent.iterdir())) == 2
+
+
+def test_a_dataset_works_where_nothing_can_be_written(tmp_path, data):
+    result = check(tmp_path, numbers(data), cache_folder="/proc/no/such")
+    assert result.returncode == 0
+    assert_mentions(result.stderr, "built again", "/proc/no/such")
+
+
+def test_a_file_that_changes_under_a_stream_is_an_error(tmp_path, data):
+    with running(write_config(tmp_path, numbers(data))) as daemon:
+        assert joined(read_all(daemon, "p"), "image")[:3].tolist() == [0, 1, 2]
+        write_tfrecord(data, [{"label": 9}] * 3)
+        os.utime(data, (1, 1))
+        with pytest.raises(infeedd.AbortedError, match="has changed"):
+            read_all(daemon, "p")
+
+
+def test_unpacked_files_stay_within_the_limit_and_those_in_use_stay(tmp_path):
+    for name in "ab":
+        (tmp_path / name).mkdir()
+        writers.tfrecord(tmp_path / name, "GZIP")
+    limit = {"cache_folder_limit": 3 * sum(map(len, writers.IMAGES)) // 2}
+    (tmp_path / "cache").mkdir()
+    (tmp_path / "cache/precious").write_text("mine")
+    with running(write_config(tmp_path, numbers("a"), cache_folder="cache", **limit)) as daemon:
+        assert_mentions(check(tmp_path, numbers("b"), **limit).stderr, "cache_folder_limit", "b/part-")
+        assert joined(read_all(daemon, "p"), "image")[:30].tolist() == writers.LABELS
+    assert check(tmp_path, numbers("b"), **limit).returncode == 0
+    assert sum(file.stat().st_size for file in tmp_path.glob("cache/*/*")) <= limit["cache_folder_limit"]
+    assert (tmp_path / "cache/precious").exists()
