@@ -1,0 +1,31 @@
+# `make install` and `make deb`.
+
+PREFIX ?= /usr/local
+SYSCONFDIR ?= /etc
+UNITDIR ?= $(PREFIX)/lib/systemd/system
+VERSION := $(shell sed -n 's/.*INFEEDD_VERSION "\(.*\)"/\1/p' base/common.h)
+INSTALLED_CONFIG = $(DESTDIR)$(SYSCONFDIR)/infeedd/infeedd.yaml
+DEB_ROOT = $(abspath $(BUILD))/deb/debian/infeedd
+
+install_filled = sed 's|@PREFIX@|$(PREFIX)|g; s|@BINDIR@|$(PREFIX)/bin|g; s|@SYSCONFDIR@|$(SYSCONFDIR)|g; \
+	s|@VERSION@|$(VERSION)|g' $(1) >"$(2)" && chmod 644 "$(2)"
+
+.PHONY: install deb
+
+install: $(BUILD)/infeedd
+	install -D $< "$(DESTDIR)$(PREFIX)/bin/infeedd"
+	umask 022 && mkdir -p "$(DESTDIR)$(UNITDIR)" "$(DESTDIR)$(PREFIX)/share/man/man1"
+	$(call install_filled,packaging/infeedd.service.in,$(DESTDIR)$(UNITDIR)/infeedd.service)
+	$(call install_filled,packaging/infeedd.1.in,$(DESTDIR)$(PREFIX)/share/man/man1/infeedd.1)
+	install -D -m 644 packaging/sysusers.conf "$(DESTDIR)$(PREFIX)/lib/sysusers.d/infeedd.conf"
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/infeedd/proto/infeedd/v1" proto/infeedd/v1/infeed.proto
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/infeedd/monitoring" config/monitoring/*
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/infeedd" docs/*.md
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/infeedd/examples" config/examples/*.yaml
+	test -e "$(INSTALLED_CONFIG)" || install -D -m 644 packaging/infeedd.yaml "$(INSTALLED_CONFIG)"
+
+# Debian 12's tools and Ubuntu 22.04's look for units under /lib.
+deb: $(BUILD)/infeedd | $(BUILD)/packages-deb
+	rm -rf $(BUILD)/deb
+	$(MAKE) install DESTDIR="$(DEB_ROOT)" PREFIX=/usr SYSCONFDIR=/etc UNITDIR=/lib/systemd/system
+	packaging/build-deb "$(DEB_ROOT)" $(VERSION) $(BUILD)
