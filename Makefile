@@ -27,7 +27,7 @@ C_FILES := $(shell find base transforms infeed config daemon tests -name '*.[ch]
 MAKEFLAGS += -j$(shell nproc) --no-builtin-rules
 export INFEEDD_BIN := $(abspath $(BUILD)/infeedd)
 
-.PHONY: all demo example test test-all test-frameworks test-unit test-e2e test-sanitized test-emulated lint format bench bench-kernels clean
+.PHONY: all demo example test test-all test-frameworks test-system test-unit test-e2e test-sanitized test-emulated lint format bench bench-kernels clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -63,12 +63,18 @@ $(BUILD)/proto/descriptors.inc: $(shell find proto -name '*.proto') | $(BUILD)/p
 	protoc -Iproto --include_source_info --descriptor_set_out=$@.bin $(sort $^)
 	od -An -v -tu1 $@.bin | sed 's/[0-9][0-9]*/&,/g' >$@
 
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+-include $(shell find $(BUILD) -type f -name '*.d' 2>/dev/null)
+
+include packaging/packaging.mk
 
 # Set-up. Each group of system packages and of Python packages is installed when a target first needs it.
 
 $(BUILD)/packages-%: tools/packages.txt
 	@tools/install-packages $*
+	@mkdir -p $(@D) && touch $@
+
+$(BUILD)/unpacked-%: tools/packages.txt
+	@tools/unpack-packages $* $(BUILD)/unpacked
 	@mkdir -p $(@D) && touch $@
 
 $(VENV)/has-client: client/pyproject.toml | $(BUILD)/packages-python
@@ -95,8 +101,12 @@ test-e2e: $(BUILD)/infeedd $(VENV)/has-test | test-unit
 test-frameworks: $(BUILD)/infeedd $(addprefix $(VENV)/has-,test jax torch)
 	@set -e; for file in tests/frameworks/test_*.py; do $(PYTHON) -m pytest $$file $(PYTEST_ARGS); done
 
+test-system: deb $(VENV)/has-test $(BUILD)/unpacked-prometheus | $(BUILD)/packages-system
+	PATH="$(abspath $(BUILD))/unpacked/usr/bin:$$PATH" $(PYTHON) -m pytest tests/system $(PYTEST_ARGS)
+
 test-all: test
 	$(MAKE) test-emulated
+	$(MAKE) test-system
 	$(MAKE) test-frameworks
 
 example: $(BUILD)/infeedd $(VENV)/has-jax
