@@ -284,6 +284,14 @@ uint64_t args_hash(const Arg *args, const void *parsed, uint64_t hash) {
     return hash;
 }
 
+uint64_t args_hash_geometry(const Arg *args, const void *parsed) {
+    uint64_t hash = 0;
+    for (const Arg *arg = args; arg->name; arg++)
+        if (!arg->moves_nothing)
+            hash = args_hash((Arg[]){*arg, {0}}, parsed, hash);
+    return hash;
+}
+
 void args_print_help(const Arg *args, FILE *out) {
     for (const Arg *arg = args; arg->name; arg++) {
         Text choices = {0};

@@ -47,6 +47,7 @@ typedef struct {
     const char *fallback;       // the default, as a user would write it
     bool optional;              // may be absent although it has no default; it then stays zero
     bool bare;                  // may be given without its name, as in `cast: bfloat16`
+    bool moves_nothing;         // an image and its mask may differ in it
     bool allows_null;           // in a list
     double min, max;            // for numbers, when they differ
     const char *zero_word;      // a word that stands for 0, such as "auto"
@@ -66,6 +67,9 @@ bool args_parse_one(const Arg *arg, const Value *given, void *out, Problems *pro
 // A hash of what differs from the defaults, so neither spelling nor a later release's new keys change it.
 // Paths and ARG_VALUEs are left out.
 uint64_t args_hash(const Arg *args, const void *parsed, uint64_t hash);
+
+// The same, without the arguments that move nothing.
+uint64_t args_hash_geometry(const Arg *args, const void *parsed);
 
 uint64_t args_hash_text(const char *text, uint64_t hash);
 

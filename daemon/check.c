@@ -32,7 +32,7 @@ static void print_plan(const Config *config, const Plan *plan) {
     printf(
         "pipeline %s: %" PRIu64 " samples in %zu files, %" PRIu64 " steps of %" PRId64 " rows an epoch, %s\n",
         command_plain(pipeline->name).chars, pipeline->dataset->sample_count, pipeline->dataset->files.count,
-        plan_steps_per_epoch(plan), plan->batch_size, order_name(&plan->order));
+        plan_steps_per_epoch(plan), plan->batch_size, order_name(&plan->order).chars);
     for (int i = 0; i < pipeline->field_count; i++)
         print_field(&pipeline->fields[i], plan, &plan->fields[i].pass, config->memory_limit);
     Footprint usual = stream_footprint(plan, (int)config->threads, 0),

@@ -120,6 +120,7 @@ static bool print_topic(const char *topic) {
         print_section("top level", "Flags override these.", config_args);
         print_section("tls", "Paths of files.", tls_args);
         print_section("a pipeline", "Under pipelines.", pipeline_args);
+        print_section("mix", "Under a pipeline.", mixing_args);
         print_section("a field", "Under a pipeline's fields.", field_args);
     }
     if (is_sources)

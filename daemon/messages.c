@@ -50,7 +50,8 @@ void messages_send_opened(Session *session) {
     opened.epochs = plan->epochs;
     opened.step_count = plan->epochs ? plan->step_count : 0;
     opened.steps_per_epoch = plan_steps_per_epoch(plan);
-    opened.order = (char *)order_name(&plan->order);
+    opened.order = arena_printf(&arena, "%s", order_name(&plan->order).chars);
+    opened.epoch_size = order_epoch_size(&plan->order);
     opened.dataset_fingerprint = arena_printf(&arena, "%016" PRIx64, dataset->fingerprint);
     opened.pipeline_hash = arena_printf(&arena, "%016" PRIx64, plan->pipeline->hash);
     opened.slot_count = stream_memory(session->stream)->slot_count;

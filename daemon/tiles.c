@@ -17,7 +17,8 @@ bool tiles_plan(Tiles *tiles, const Field *field) {
     const Shape *shape = &field->sample.shape;
     if (shape->rank < 2 || shape->rank > 4)
         return false;
-    bool is_volume = shape->rank == 4 || (shape->rank == 3 && shape->sizes[2] > MOST_COLOUR_CHANNELS);
+    bool is_volume = shape->rank == 4 ||
+                     (shape->rank == 3 && (shape->names[0] == 'D' || shape->sizes[2] > MOST_COLOUR_CHANNELS));
     *tiles = (Tiles){field, is_volume ? shape->sizes[0] : 1, shape->sizes[is_volume],
                      shape->sizes[is_volume + 1], .channels = shape_elements(shape, is_volume + 2)};
     int64_t side = max64(max64(tiles->height, tiles->width), 1);
@@ -62,7 +63,9 @@ static void choose_style(Tiles *tiles, int64_t count) {
         if (*value < -1 || (*value >= MOST_CLASSES && *value != IGNORED_CLASS))
             is_mask = false;
     }
-    tiles->style = is_mask ? TILES_MASK : (dtype == DTYPE_UINT8 ? TILES_PIXELS : TILES_STRETCHED);
+    tiles->style = is_mask || tiles->field->sample.is_mask
+                       ? TILES_MASK
+                       : (dtype == DTYPE_UINT8 ? TILES_PIXELS : TILES_STRETCHED);
 }
 
 bool tiles_read(Tiles *tiles, const View *view, const uint8_t *block, const int *tile_of_row, int64_t end_row,

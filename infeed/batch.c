@@ -120,6 +120,35 @@ static void fill_row(const BatchTarget *target, RowTask *task, Scratch *scratch,
     }
 }
 
+static void mix_if_second(const BatchTarget *target, int64_t row, Stats *stats) {
+    const Plan *plan = target->plan;
+    const Mixing *mixing = &plan->pipeline->mixing;
+    Pair *pair = &target->pairs[row / 2];
+    if (!atomic_exchange(&pair->has_one, true))
+        return;
+    int64_t even = row - row % 2, since = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    Random random = {{plan->order.seed, .id = plan_position(plan, target->step, even)},
+                     .key = args_hash_text("mix", 0)};
+    pair->has_one = false;
+    pair->own_share = 1;
+    if (target->valid[even] && target->valid[even + 1])
+        pair->own_share = mix_images(&mixing->odds, place_of_sample(target, mixing->image_index, even),
+                                     place_of_sample(target, mixing->image_index, even + 1),
+                                     &plan->pipeline->fields[mixing->image_index].sample.shape, &random);
+    lap(&since, stats, STAGE_TRANSFORM);
+}
+
+static void mix_block_labels(const BatchTarget *target, int64_t block) {
+    const Plan *plan = target->plan;
+    int64_t classes = plan->pipeline->mixing.classes;
+    float *labels = (float *)output_block(target, plan->pipeline->mixing.label_index, block);
+    for (int64_t row = 0; row < plan->block_rows; row += 2) {
+        float share = target->pairs[(block * plan->block_rows + row) / 2].own_share;
+        if (share < 1)
+            mix_labels(labels + row * classes, labels + (row + 1) * classes, classes, share);
+    }
+}
+
 void batch_finish_row(const BatchTarget *target, RowTask *task, Scratch *scratch, Outcome *outcome) {
     outcome->stats.reads = task->record.part_count > 0;
     outcome->stats.read_bytes = outcome->error.kind ? 0 : record_bytes(&task->record);
@@ -127,6 +156,8 @@ void batch_finish_row(const BatchTarget *target, RowTask *task, Scratch *scratch
         mark_row(target, task->row, -1, false);
     else
         fill_row(target, task, scratch, outcome);
+    if (target->plan->pipeline->mix)
+        mix_if_second(target, task->row, &outcome->stats);
     scratch_reset(scratch);
     scratch_reset(&task->record_memory);
 }
@@ -148,6 +179,8 @@ void batch_lay_out(const BatchTarget *target, int64_t piece, Scratch *scratch, O
     if (work)
         pass_run(pass, &data, pass->tile_count * piece / pieces, pass->tile_count * (piece + 1) / pieces,
                  work);
+    if (work && plan->pipeline->mix && field == plan->pipeline->mixing.label_index)
+        mix_block_labels(target, block);
     scratch_reset(scratch);
     lap(&since, &outcome->stats, STAGE_LAYOUT);
 }

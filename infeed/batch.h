@@ -5,11 +5,18 @@
 #include "infeed/plan.h"
 #include "infeed/stats.h"
 
+// Two rows that are mixed.
+typedef struct {
+    atomic_bool has_one; // the row that finishes second does the mixing, and clears this
+    float own_share;
+} Pair;
+
 typedef struct {
     const Plan *plan;
     uint64_t step;
     uint8_t *out, *staging;
     bool *valid; // the daemon's own copy, since a client may write to `out`
+    Pair *pairs;
 } BatchTarget;
 
 typedef struct {

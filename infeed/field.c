@@ -9,6 +9,9 @@ const Arg field_args[] = {
         .min = 1, .max = 1e12),
     ARG(Field, layout, ARG_TEXT, "a letter for each axis of a sample, such as CHW, for the tensor transforms",
         .optional = true),
+    ARG(Field, mask_of, ARG_TEXT,
+        "the field that this must stay aligned with, or none; after decode_mask, the first image",
+        .optional = true),
     ARG(Field, fill, ARG_NUMBER, "what the rows hold where _valid is false", .fallback = "0"),
     {0},
 };
@@ -30,10 +33,28 @@ bool field_parse(Field *field, const ValueItem *item, Problems *problems) {
     return problems->count == before;
 }
 
+Field *field_find(Field *fields, int count, const char *name) {
+    for (int i = 0; i < count; i++)
+        if (strcmp(fields[i].name, name) == 0)
+            return &fields[i];
+    return NULL;
+}
+
+static bool learn_from(Transform *decoder, Sample sample, const Probe *probe, Error *error) {
+    if (!decoder->op->apply(decoder->params, &sample, &(SampleContext){.scratch = probe->scratch}, error))
+        return record_blame(probe->record, error);
+    decoder->learned = (SampleSpec){.dtype = sample.dtype, .shape = sample.shape};
+    return true;
+}
+
 static bool find_feature(Field *field, const Probe *probe, Error *error) {
     Sample sample;
     if (!dataset_feature(probe->dataset, probe->record, field->from, &sample, probe->scratch, error))
         return record_blame(probe->record, error);
+    Transform *first = field->chain.items;
+    if (sample.dtype == DTYPE_BYTES && field->chain.sample_count > 0 && !first->op->infer &&
+        !learn_from(first, sample, probe, error))
+        return false;
     SampleSpec *spec = &field->feature;
     *spec = (SampleSpec){.dtype = sample.dtype, .shape = sample.shape};
     if (field->shape.count > 0) {
@@ -53,26 +74,14 @@ static bool find_feature(Field *field, const Probe *probe, Error *error) {
     return true;
 }
 
-static bool name_axes(Shape *shape, const char *layout, Error *error) {
-    bool ok = (int)strlen(layout) == shape->rank && (int)strspn(layout, "DHWC?") == shape->rank;
-    for (const char *name = layout; ok && *name; name++)
-        ok = *name == '?' || !strchr(name + 1, *name);
-    if (!ok)
-        return REFUSE(error,
-                      "layout needs a letter for each of the sample's %d axes: D, H, W and C once each, or ?",
-                      shape->rank);
-    memcpy(shape->names, layout, shape->rank);
-    return true;
-}
-
 static bool check_stackable(Field *field, int64_t memory_limit, Error *error) {
     SampleSpec *spec = &field->sample;
     Text shape = shape_describe(spec->dtype, &spec->shape);
     if (spec->dtype == DTYPE_BYTES)
-        return REFUSE(
-            error,
-            "\"%s\" holds bytes; decode them, with `transforms: [decode_image, {resize: 224}]` for example",
-            field->from);
+        return REFUSE(error,
+                      "\"%s\" holds bytes; decode them, with `transforms: [decode_image, {resize: 224}]` for "
+                      "example, or pass them on with pad_to",
+                      field->from);
     if (!shape_is_fixed(&spec->shape))
         return REFUSE(error, "its samples are %s, but a batch needs one size; end with a resize or a crop",
                       shape.chars);
@@ -81,13 +90,14 @@ static bool check_stackable(Field *field, int64_t memory_limit, Error *error) {
     if (field_sample_bytes(field) > memory_limit)
         return REFUSE(error, "one sample, %s, takes %s, and memory_limit is %s", shape.chars,
                       text_size(field_sample_bytes(field)).chars, text_size(memory_limit).chars);
-    return !field->layout || name_axes(&spec->shape, field->layout, error);
+    return !field->layout || shape_name_axes(&spec->shape, field->layout, error);
 }
 
 // Leaves in `place` where a failure belongs.
 static bool check_chain(Field *field, int64_t rows, int64_t memory_limit, Place *place, Error *error) {
     const Transform *transform = field->chain.items;
     field->sample = field->feature;
+    field->sample.is_mask = field->is_guide || (field->mask_of && strcmp(field->mask_of, "none") != 0);
     for (; transform < field->chain.items + field->chain.sample_count; transform++) {
         *place = transform->place;
         Shape before = field->sample.shape;
@@ -120,7 +130,8 @@ bool field_bind(Field *field, const Probe *probe, int64_t rows, int64_t memory_l
     Place place = field->place;
     Error error;
     field->feature = (SampleSpec){.dtype = DTYPE_BYTES};
-    if (!probe && (field->chain.count == 0 || !field->chain.items[0].op->takes_bytes))
+    if (!probe && (field->chain.count == 0 || !field->chain.items[0].op->takes_bytes ||
+                   !field->chain.items[0].op->infer))
         return false;
     if ((!probe || find_feature(field, probe, &error)) &&
         check_chain(field, rows, memory_limit, &place, &error))
@@ -128,11 +139,15 @@ bool field_bind(Field *field, const Probe *probe, int64_t rows, int64_t memory_l
     return problems_add(problems, place, "field \"%s\": %s", field->name, error.message);
 }
 
-bool field_load(const Field *field, const Dataset *dataset, const Record *record, Sample *sample,
-                SampleContext *context, Error *error) {
+static bool load_feature(const Field *field, const Dataset *dataset, const Record *record, Sample *sample,
+                         SampleContext *context, Error *error) {
     const SampleSpec *feature = &field->feature;
     if (!dataset_feature(dataset, record, field->from, sample, context->scratch, error))
         return false;
+    // An empty list need not say what it is a list of.
+    if (sample->dtype != DTYPE_BYTES && feature->dtype != DTYPE_BYTES &&
+        shape_elements(&sample->shape, 0) == 0)
+        *sample = sample_dense(feature->dtype, &sample->shape, sample->data);
     bool is_fixed = shape_is_fixed(&feature->shape);
     if (sample->dtype != feature->dtype ||
         (is_fixed && shape_elements(&sample->shape, 0) != shape_elements(&feature->shape, 0)))
@@ -145,7 +160,57 @@ bool field_load(const Field *field, const Dataset *dataset, const Record *record
             return false;
         *sample = sample_dense(feature->dtype, &feature->shape, elements);
     }
-    if (!chain_apply(&field->chain, sample, context, error))
+    return true;
+}
+
+// Runs the sample transforms from `first` to `end`, after loading the feature if `first` is 0.
+static bool run_steps(const Field *field, int first, int end, const Dataset *dataset, const Record *record,
+                      Sample *sample, SampleContext *context, Error *error) {
+    if (first == 0 && !load_feature(field, dataset, record, sample, context, error))
+        return false;
+    for (const Transform *step = field->chain.items + first; step < field->chain.items + end; step++) {
+        Sample guide;
+        bool is_guided = step->op->guide_name && step->op->guide_name(step->params);
+        if (is_guided && field->guide != field &&
+            !run_steps(field->guide, 0, chain_find(&field->guide->chain, step->random_key), dataset, record,
+                       &guide, context, error))
+            return false;
+        context->guide = field->guide == field ? sample : &guide;
+        context->is_mask = field->sample.is_mask;
+        bool ok = chain_apply(step, sample, context, error);
+        context->guide = NULL;
+        if (!ok)
+            return false;
+    }
+    return true;
+}
+
+static int count_decoders(const Field *field) {
+    return field->chain.sample_count > 0 && field->chain.items[0].op->takes_bytes;
+}
+
+// An image's decoder only reads its header, so this is cheap.
+static bool load_beside_image(const Field *field, const Dataset *dataset, const Record *record, Sample *mask,
+                              SampleContext *context, Error *error) {
+    Sample image;
+    if (!run_steps(field->image, 0, count_decoders(field->image), dataset, record, &image, context, error) ||
+        !run_steps(field, 0, count_decoders(field), dataset, record, mask, context, error))
+        return false;
+    int rank = op_spatial_rank(&image.shape);
+    if (rank != op_spatial_rank(&mask->shape) ||
+        memcmp(image.shape.sizes, mask->shape.sizes, rank * sizeof(int64_t)) != 0)
+        return FAIL(error, ERROR_BAD_SAMPLE, "\"%s\" is %s, but its mask \"%s\" is %s", field->image->name,
+                    shape_describe(image.dtype, &image.shape).chars, field->name,
+                    shape_describe(mask->dtype, &mask->shape).chars);
+    return true;
+}
+
+bool field_load(const Field *field, const Dataset *dataset, const Record *record, Sample *sample,
+                SampleContext *context, Error *error) {
+    if (field->image && !load_beside_image(field, dataset, record, sample, context, error))
+        return false;
+    if (!run_steps(field, field->image ? count_decoders(field) : 0, field->chain.sample_count, dataset,
+                   record, sample, context, error))
         return false;
     if (sample->dtype != field->sample.dtype || !shape_equal(&sample->shape, &field->sample.shape))
         return FAIL(error, ERROR_BAD_SAMPLE, "field \"%s\" comes out as %s, not %s", field->name,

@@ -4,24 +4,30 @@
 #include "infeed/dataset.h"
 #include "transforms/chain.h"
 
-typedef struct {
+typedef struct Field {
     const char *name;
     Place place;
 
     const char *from;
     const Value *transforms;
     Ints shape;
-    const char *layout;
+    const char *layout, *mask_of;
     double fill;
 
     Chain chain;
-    SampleSpec feature; // as the sample transforms get it
-    SampleSpec sample;  // as they leave it
+    SampleSpec feature;        // as the sample transforms get it
+    SampleSpec sample;         // as they leave it
+    const struct Field *image; // that this is the mask of
+    const struct Field *guide; // that one of its transforms looks at
+    bool is_guide;
 } Field;
 
 extern const Arg field_args[];
 
 bool field_parse(Field *field, const ValueItem *item, Problems *problems);
+
+// NULL if there is none of that name.
+Field *field_find(Field *fields, int count, const char *name);
 
 // A sample that shows the features' types. Without one, a field is checked as far as it can be.
 typedef struct {

@@ -2,10 +2,18 @@
 
 #define GOLDEN_RATIO 0x9E3779B97F4A7C15
 
-enum { ROUNDS = 8, FEWEST_HALF_BITS = 3 };
+enum { ROUNDS = 8, FEWEST_HALF_BITS = 3, REPEATED_TOGETHER = 16 };
 
-const char *order_name(const Order *order) {
-    return order->shuffle ? "shuffle-v1" : "sequential-v1";
+Text order_name(const Order *order) {
+    Text name = {0};
+    text_append(&name, order->shuffle ? "shuffle-v1" : "sequential-v1");
+    if (order->repeats > 1)
+        text_append(&name, "-repeats-%" PRIu64, order->repeats);
+    return name;
+}
+
+uint64_t order_epoch_size(const Order *order) {
+    return order->sample_count * order->repeats;
 }
 
 static uint64_t epoch_key(uint64_t seed, uint64_t epoch) {
@@ -32,10 +40,18 @@ static uint64_t permute(uint64_t index, uint64_t count, uint64_t key) {
 }
 
 Occasion order_at(const Order *order, uint64_t position) {
-    uint64_t epoch = position / order->sample_count, index = position % order->sample_count;
+    uint64_t epoch = position / order_epoch_size(order), place = position % order_epoch_size(order);
+    // A few samples go round together, each round starting one further on. So repeats stay in the same
+    // batch or the next, yet a row that is mixed with its neighbour meets neither itself nor the same
+    // partner.
+    uint64_t first = place / (REPEATED_TOGETHER * order->repeats) * REPEATED_TOGETHER,
+             within = place - first * order->repeats;
+    uint64_t count = min64(REPEATED_TOGETHER, (int64_t)(order->sample_count - first)),
+             repeat = within / count;
+    uint64_t index = first + (within + repeat) % count;
     if (order->shuffle)
         index = permute(index, order->sample_count, epoch_key(order->seed, epoch));
-    return (Occasion){.seed = order->seed, .epoch = epoch, .id = index};
+    return (Occasion){.seed = order->seed, .epoch = epoch, .id = index, .repeat = repeat};
 }
 
 Occasion order_substitute(const Order *order, uint64_t position, int attempt) {

@@ -1,15 +1,18 @@
 // Which sample stands at which position. Saved states depend on this: an order never changes under its name.
 #pragma once
 
+#include "base/text.h"
 #include "transforms/random.h"
 
 typedef struct {
     bool shuffle;
     uint64_t seed;
     uint64_t sample_count;
+    uint64_t repeats; // of each sample in an epoch; at least 1
 } Order;
 
-const char *order_name(const Order *order);
+Text order_name(const Order *order);
+uint64_t order_epoch_size(const Order *order);
 Occasion order_at(const Order *order, uint64_t position);
 
 // What to try in the place of a bad sample.

@@ -1,6 +1,7 @@
 #include "infeed/pipeline.h"
 
 #include "base/log.h"
+#include "infeed/pairing.h"
 
 static const char *const remainders[] = {"pad", "drop", NULL};
 static const char *const error_policies[] = {"fail", "mask", "replace", NULL};
@@ -15,6 +16,10 @@ const Arg pipeline_args[] = {
     ARG(Pipeline, seed, ARG_UNSIGNED, "for the shuffle and the random transforms", .fallback = "0"),
     ARG(Pipeline, epochs, ARG_INT, "a number, or forever", .fallback = "1", .min = 1, .max = 1e9,
         .zero_word = "forever"),
+    ARG(Pipeline, repeats, ARG_INT,
+        "how often a sample appears in an epoch, close together and each time with its own draws",
+        .fallback = "1", .min = 1, .max = 1000),
+    ARG(Pipeline, mix, ARG_VALUE, "Mixup and CutMix", .optional = true),
     ARG(Pipeline, remainder, ARG_CHOICE, "what becomes of the stream's last, short batch", .fallback = "pad",
         .choices = remainders),
     ARG(Pipeline, on_error, ARG_CHOICE, "what a bad sample does", .fallback = "fail",
@@ -86,7 +91,7 @@ static uint64_t hash_of(const Pipeline *pipeline) {
     hash = args_hash(pipeline_args, pipeline, args_hash(dataset->declared->args, dataset->params, hash));
     for (int i = 0; i < pipeline->field_count; i++)
         hash = field_hash(&pipeline->fields[i], hash);
-    return hash;
+    return pipeline->mix ? args_hash(mixing_args, &pipeline->mixing, hash) : hash;
 }
 
 bool pipeline_load(Pipeline *pipeline, const ValueItem *item, const Environment *environment,
@@ -96,6 +101,9 @@ bool pipeline_load(Pipeline *pipeline, const ValueItem *item, const Environment 
     *pipeline = (Pipeline){.name = item->key->text, .bad = ARENA_NEW(problems->arena, BadSamples)};
     args_parse(pipeline_args, item->value, "a pipeline", pipeline, problems);
     const bool *parsed = parse_fields(pipeline, problems);
+    pairing_find_guides(pipeline->fields, pipeline->field_count, problems);
+    if (pipeline->mix)
+        mixing_parse(&pipeline->mixing, pipeline->mix, pipeline->fields, pipeline->field_count, problems);
     pipeline->dataset = pipeline->source ? dataset_parse(pipeline->source, environment, problems) : NULL;
     for (int i = 0; pipeline->dataset && i < pipeline->field_count; i++)
         *ARENA_PUSH(problems->arena, pipeline->dataset->wanted.at, pipeline->dataset->wanted.count) =
@@ -119,15 +127,19 @@ bool pipeline_load(Pipeline *pipeline, const ValueItem *item, const Environment 
     scratch_destroy(&scratch);
     if (!has_data || problems->count > before)
         return false;
+    pairing_check(pipeline->fields, pipeline->field_count, problems);
+    if (pipeline->mix)
+        mixing_check(&pipeline->mixing, pipeline->fields, pipeline->batch_size, problems);
     if (pipeline->on_error != ON_ERROR_FAIL)
         pipeline->bad->bits =
             arena_alloc(problems->arena, min64((int64_t)pipeline->dataset->sample_count / 8 + 1, GIB), 1);
-    uint64_t total = size_multiply(pipeline->epochs, (int64_t)pipeline->dataset->sample_count);
+    uint64_t total =
+        size_multiply(pipeline->epochs * pipeline->repeats, (int64_t)pipeline->dataset->sample_count);
     if (pipeline->remainder == REMAINDER_DROP && total > 0 && total < (uint64_t)pipeline->batch_size)
         log_warning("pipeline %s gives no batch: `remainder: drop` drops all of its %" PRIu64 " samples",
                     pipeline->name, total);
     pipeline->hash = hash_of(pipeline);
-    return true;
+    return problems->count == before;
 }
 
 void pipeline_close(Pipeline *pipeline) {

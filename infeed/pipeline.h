@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/shared.h"
-#include "infeed/field.h"
+#include "infeed/mixing.h"
 
 enum { PIPELINE_MAX_FIELDS = 64, PIPELINE_MAX_BATCH = 1 << 20 };
 
@@ -27,7 +27,10 @@ typedef struct {
     int remainder, on_error;
     double max_bad;
     int cache;
-    const Value *fields_given;
+    int64_t repeats;
+    const Value *mix, *fields_given;
+
+    Mixing mixing;
 
     Dataset *dataset;
     Field *fields;

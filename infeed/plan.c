@@ -20,7 +20,7 @@ static uint64_t count_steps(const Plan *plan, uint64_t positions) {
 }
 
 uint64_t plan_steps_per_epoch(const Plan *plan) {
-    return count_steps(plan, plan->order.sample_count);
+    return count_steps(plan, order_epoch_size(&plan->order));
 }
 
 uint64_t plan_position(const Plan *plan, uint64_t step, int64_t row) {
@@ -52,11 +52,14 @@ static bool plan_rows(Plan *plan, const PlanRequest *request, Error *error) {
     }
     plan->batch_size = request->batch_size;
     plan->block_rows = request->batch_size / count;
+    if (plan->pipeline->mix && plan->block_rows % 2 != 0)
+        return REFUSE(error, "mix pairs the rows, so a block needs an even number of them, not %" PRId64,
+                      plan->block_rows);
     plan->rows = plan->block_rows * plan->wanted_count;
     plan->epochs = request->epochs;
     plan->first_position = request->first_position;
-    bool has_end = request->epochs > 0 && request->epochs < LAST_POSITION / plan->order.sample_count;
-    plan->end_position = has_end ? request->epochs * plan->order.sample_count : LAST_POSITION;
+    bool has_end = request->epochs > 0 && request->epochs < LAST_POSITION / order_epoch_size(&plan->order);
+    plan->end_position = has_end ? request->epochs * order_epoch_size(&plan->order) : LAST_POSITION;
     if (plan->first_position < plan->end_position)
         plan->step_count = count_steps(plan, plan->end_position - plan->first_position);
     return true;
@@ -117,6 +120,12 @@ static bool plan_field(Plan *plan, const Field *field, FieldPlan *result, int64_
         size_add(size_multiply(field_sample_bytes(field), plan->block_rows), KERNEL_SLACK), FIELD_ALIGNMENT);
     result->piece_count = min64(ceil_div(plan->outputs[plan->output_count - 1].block_bytes, PIECE_BYTES),
                                 result->pass.tile_count);
+    const Pipeline *pipeline = plan->pipeline;
+    if (pipeline->mix && field == &pipeline->fields[pipeline->mixing.label_index]) {
+        result->piece_count = 1; // its rows are mixed right after its pass
+        if (view.shape.rank != 2 || view.shape.sizes[0] != plan->block_rows)
+            return REFUSE(error, "mix needs \"%s\" to stay one class number for each row", field->name);
+    }
     plan->staging_bytes =
         size_add(plan->staging_bytes, size_multiply(result->staging_block_bytes, plan->wanted_count));
     plan->piece_count = size_add(plan->piece_count, size_multiply(result->piece_count, plan->wanted_count));
@@ -125,10 +134,11 @@ static bool plan_field(Plan *plan, const Field *field, FieldPlan *result, int64_
 
 bool plan_create(Plan *plan, const Pipeline *pipeline, const PlanRequest *request, int64_t memory_limit,
                  Error *error) {
-    *plan = (Plan){.pipeline = pipeline,
-                   .order = {pipeline->shuffle, request->seed, pipeline->dataset->sample_count},
-                   .fields = calloc(pipeline->field_count, sizeof(FieldPlan)),
-                   .outputs = calloc(pipeline->field_count + 2, sizeof(Output))};
+    *plan = (Plan){
+        .pipeline = pipeline,
+        .order = {pipeline->shuffle, request->seed, pipeline->dataset->sample_count, pipeline->repeats},
+        .fields = calloc(pipeline->field_count, sizeof(FieldPlan)),
+        .outputs = calloc(pipeline->field_count + 2, sizeof(Output))};
     if (!plan->fields || !plan->outputs)
         return FAIL_NO_MEMORY(error);
     if (!plan_rows(plan, request, error))

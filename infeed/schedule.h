@@ -43,6 +43,7 @@ struct Stream {
     Footprint footprint;
     Mapping slot_memory, staging_memory;
     bool *valid;
+    Pair *pairs;
 
     List in_runnable;
     bool is_closed;

@@ -18,7 +18,8 @@ Footprint stream_footprint(const Plan *plan, int threads, int slot_count) {
                                slot_count ? slot_count : (int)min64(USUAL_SLOTS + more, MOST_CHOSEN_SLOTS),
                            .slot_stride = round_up(plan->batch_bytes, sysconf(_SC_PAGESIZE))};
     footprint.staging_count = (int)clamp64(footprint.slot_count - 1, 1, 2 + more);
-    int64_t per_slot = size_add(footprint.slot_stride, (int64_t)sizeof(Slot) + plan->rows);
+    int64_t per_slot =
+        size_add(footprint.slot_stride, (int64_t)sizeof(Slot) + plan->rows * (int64_t)(1 + sizeof(Pair) / 2));
     footprint.total = size_add(size_add(size_multiply(per_slot, footprint.slot_count),
                                         size_multiply(plan->staging_bytes, footprint.staging_count)),
                                plan->memory + (int64_t)sizeof(Stream) +
@@ -50,7 +51,8 @@ static bool allocate(Stream *stream, Error *error) {
     const Plan *plan = &stream->plan;
     stream->slots = calloc(footprint->slot_count, sizeof(Slot));
     stream->valid = calloc(footprint->slot_count, plan->rows);
-    if (!stream->slots || !stream->valid)
+    stream->pairs = calloc(footprint->slot_count * (plan->rows / 2) + 1, sizeof(Pair));
+    if (!stream->slots || !stream->valid || !stream->pairs)
         return FAIL_NO_MEMORY(error);
     if (!mapping_create(&stream->slot_memory, footprint->slot_stride * footprint->slot_count,
                         stream->options.shared_memory, error) ||
@@ -60,7 +62,8 @@ static bool allocate(Stream *stream, Error *error) {
     for (int i = 0; i < footprint->slot_count; i++) {
         Slot *slot = &stream->slots[i];
         slot->target = (BatchTarget){plan, .out = stream->slot_memory.data + i * footprint->slot_stride,
-                                     .valid = stream->valid + i * plan->rows};
+                                     .valid = stream->valid + i * plan->rows,
+                                     .pairs = stream->pairs + i * (plan->rows / 2)};
         slot->batch.slot = i;
         slot->batch.data = slot->target.out;
     }
@@ -80,6 +83,7 @@ static void destroy(Shared *shared) {
     budget_release(&pool->budget, stream->footprint.total);
     free(stream->slots);
     free(stream->valid);
+    free(stream->pairs);
     free(stream);
     shared_release(pipeline_owner);
     pthread_mutex_lock(&pool->lock);

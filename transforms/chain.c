@@ -45,7 +45,8 @@ static void parse_transform(Chain *chain, const Value *item, Problems *problems)
     uint64_t occurrence = 0;
     for (int i = 0; i < chain->count; i++)
         occurrence += chain->items[i].op == op;
-    chain->items[chain->count++] = (Transform){op, params, name->place, args_hash_text(op->name, occurrence)};
+    chain->items[chain->count++] =
+        (Transform){op, params, name->place, .random_key = args_hash_text(op->name, occurrence)};
     chain->sample_count += op->apply != NULL;
 }
 
@@ -68,25 +69,38 @@ static bool blame(const Transform *transform, DType dtype, const Shape *shape, E
 bool chain_infer(const Transform *transform, SampleSpec *spec, Error *error) {
     const Op *op = transform->op;
     SampleSpec before = *spec;
-    if (op->takes_bytes != (spec->dtype == DTYPE_BYTES))
+    if (op->takes_bytes != (spec->dtype == DTYPE_BYTES) && !op->takes_anything)
         (void)REFUSE(error, op->takes_bytes ? "this is already decoded"
                                             : "decode the bytes first, with decode_image for example");
-    else if (op->infer(transform->params, spec, error))
+    else if (!op->infer || op->infer(transform->params, spec, error)) {
+        *spec = op->infer ? *spec : transform->learned;
+        spec->is_mask |= before.is_mask;
         return true;
+    }
     return blame(transform, before.dtype, &before.shape, error);
 }
 
-bool chain_apply(const Chain *chain, Sample *sample, SampleContext *context, Error *error) {
-    for (const Transform *transform = chain->items; transform < chain->items + chain->sample_count;
-         transform++) {
-        context->random = (Random){.occasion = context->occasion, .key = transform->random_key};
-        if (!transform->op->takes_bytes && sample->shape.rank > 1 && shape_elements(&sample->shape, 0) == 0)
-            return FAIL(error, ERROR_BAD_SAMPLE, "%s got an empty sample, %s", transform->op->name,
-                        shape_describe(sample->dtype, &sample->shape).chars);
-        if (!transform->op->apply(transform->params, sample, context, error))
-            return false;
-    }
-    return true;
+bool chain_apply(const Transform *transform, Sample *sample, SampleContext *context, Error *error) {
+    const Op *op = transform->op;
+    const SampleSpec *learned = &transform->learned;
+    if (!op->takes_bytes && !op->takes_anything && shape_elements(&sample->shape, 0) == 0)
+        return FAIL(error, ERROR_BAD_SAMPLE, "%s got an empty sample, %s", op->name,
+                    shape_describe(sample->dtype, &sample->shape).chars);
+    context->random = (Random){.occasion = context->occasion, .key = transform->random_key};
+    if (!op->apply(transform->params, sample, context, error))
+        return false;
+    if (op->infer || (sample->dtype == learned->dtype && sample->shape.rank == learned->shape.rank))
+        return true;
+    return FAIL(error, ERROR_BAD_SAMPLE, "%s gives %s here, but %s in the first sample", op->name,
+                shape_describe(sample->dtype, &sample->shape).chars,
+                shape_describe(learned->dtype, &learned->shape).chars);
+}
+
+int chain_find(const Chain *chain, uint64_t random_key) {
+    for (int i = 0; i < chain->count; i++)
+        if (chain->items[i].random_key == random_key)
+            return i;
+    return -1;
 }
 
 bool chain_plan(const Transform *transform, View *view, Error *error) {

@@ -10,6 +10,7 @@ typedef struct {
     const void *params;
     Place place;
     uint64_t random_key;
+    SampleSpec learned; // for a decoder without a shape rule: what it made of the first sample
 } Transform;
 
 typedef struct {
@@ -23,7 +24,10 @@ bool chain_parse(Chain *chain, const Value *list, Problems *problems);
 // Applies the shape rule of one sample transform.
 bool chain_infer(const Transform *transform, SampleSpec *spec, Error *error);
 
-bool chain_apply(const Chain *chain, Sample *sample, SampleContext *context, Error *error);
+bool chain_apply(const Transform *transform, Sample *sample, SampleContext *context, Error *error);
+
+// The number of the transform with that key, or -1.
+int chain_find(const Chain *chain, uint64_t random_key);
 
 // Adds one tensor transform to the view.
 bool chain_plan(const Transform *transform, View *view, Error *error);

@@ -37,6 +37,9 @@ struct ImageCodec {
 
 extern const ImageCodec jpeg_codec, png_codec, webp_codec, bmp_codec, gif_codec;
 
+// Palette indices or grey values, each `width` bytes wide. A width of 3 gives RGB.
+bool png_decode_values(const Image *image, int width, uint8_t *out, Error *error);
+
 // For codecs that decode the whole image: returns room for it, and points `pixels` at the region there.
 uint8_t *image_canvas(const Image *image, const Region *region, Pixels *pixels, Scratch *scratch,
                       Error *error);

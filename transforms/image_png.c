@@ -36,39 +36,59 @@ static void read_bytes(png_structp png, uint8_t *out, size_t size) {
     *unread = (Bytes){unread->data + size, unread->size - size};
 }
 
-static bool read_guarded(png_structp png, png_infop info, const Image *image, uint8_t *rows) {
+enum { RGB_BYTES = 3 };
+
+static void ask_for_values(png_structp png, png_infop info, int width) {
+    int type = png_get_color_type(png, info);
+    if (type != PNG_COLOR_TYPE_PALETTE && (type & PNG_COLOR_MASK_COLOR))
+        png_error(png, "a mask must have a palette or be grey, and this one is RGB");
+    if ((png_get_bit_depth(png, info) == 16) != (width == 2))
+        png_error(png, width == 2 ? "this mask does not have 16 bits"
+                                  : "this mask has 16 bits; use `decode_mask: uint16`");
+    png_set_packing(png);
+    png_set_swap(png);
+}
+
+// With `width` bytes a pixel, which are either RGB or the stored values.
+static bool read_guarded(png_structp png, png_infop info, const Image *image, int width, uint8_t *rows) {
     if (setjmp(png_jmpbuf(png)))
         return false;
     // No ancillary chunk changes a pixel here, and a compressed one can be a bomb.
     png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
     png_read_info(png, info);
-    png_set_expand(png);
-    png_set_strip_16(png);
+    if (width == RGB_BYTES) {
+        png_set_expand(png);
+        png_set_strip_16(png);
+        png_set_gray_to_rgb(png);
+    } else {
+        ask_for_values(png, info, width);
+    }
     png_set_strip_alpha(png);
-    png_set_gray_to_rgb(png);
     int passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
     if (png_get_image_height(png, info) != image->size[0] ||
-        (int64_t)png_get_rowbytes(png, info) != image->size[1] * 3)
+        (int64_t)png_get_rowbytes(png, info) != image->size[1] * width)
         png_error(png, "the header is not first");
     for (int pass = 0; pass < passes; pass++)
         for (int64_t y = 0; y < image->size[0]; y++)
-            png_read_row(png, rows + y * image->size[1] * 3, NULL);
+            png_read_row(png, rows + y * image->size[1] * width, NULL);
     return true;
 }
 
-static bool decode(const Image *image, const Region *region, Pixels *pixels, Scratch *scratch, Error *error) {
-    uint8_t *rows = image_canvas(image, region, pixels, scratch, error);
-    if (!rows)
-        return false;
+bool png_decode_values(const Image *image, int width, uint8_t *out, Error *error) {
     Reader reader = {image->bytes, error, false};
     png_structp png = png_create_read_struct_2(PNG_LIBPNG_VER_STRING, &reader, on_error, on_warning, &reader,
                                                allocate, NULL);
     png_infop info = png_create_info_struct(png);
     png_set_read_fn(png, &reader, read_bytes);
-    bool ok = info ? read_guarded(png, info, image, rows) : FAIL_NO_MEMORY(error);
+    bool ok = info ? read_guarded(png, info, image, width, out) : FAIL_NO_MEMORY(error);
     png_destroy_read_struct(&png, &info, NULL);
     return ok;
+}
+
+static bool decode(const Image *image, const Region *region, Pixels *pixels, Scratch *scratch, Error *error) {
+    uint8_t *rows = image_canvas(image, region, pixels, scratch, error);
+    return rows && png_decode_values(image, RGB_BYTES, rows, error);
 }
 
 static bool recognises(Bytes bytes) {

@@ -31,13 +31,16 @@ int op_spatial_rank(const Shape *shape) {
     return shape->rank > 1 && shape->names[shape->rank - 1] == 'C' ? shape->rank - 1 : shape->rank;
 }
 
-bool op_check_sizes(Ints size, const Shape *shape, Error *error) {
+bool op_take_sizes(Ints size, Shape *shape, Error *error) {
     int rank = op_spatial_rank(shape);
     if (rank == 0)
         return REFUSE(error, "a scalar has no size");
-    return size.count == 1 || size.count == rank ||
-           REFUSE(error, "size has %d numbers, but the sample has %d axes before its channels", size.count,
-                  rank);
+    if (size.count != 1 && size.count != rank)
+        return REFUSE(error, "size has %d numbers, but the sample has %d axes before its channels",
+                      size.count, rank);
+    for (int axis = 0; axis < rank; axis++)
+        shape->sizes[axis] = op_size_at(size, axis);
+    return true;
 }
 
 bool op_check_range(Numbers range, const char *name, Error *error) {

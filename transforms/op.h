@@ -10,10 +10,14 @@ typedef struct {
     const Arg *args;
     size_t params_size;
 
-    // A sample transform has these two. `infer` checks the parameters and applies the shape rule.
+    // A sample transform has these two. `infer` checks the parameters and applies the shape rule. A decoder
+    // without one is tried on the dataset's first sample instead.
     bool (*infer)(const void *params, SampleSpec *spec, Error *error);
     bool (*apply)(const void *params, Sample *sample, SampleContext *context, Error *error);
-    bool takes_bytes;
+    bool takes_bytes, takes_anything;
+    bool is_geometric; // an image and its mask need it alike
+    // Optional: the name of a field that it wants to look at, or NULL.
+    const char *(*guide_name)(const void *params);
 
     // A tensor transform has this one.
     bool (*plan)(const void *params, View *view, Error *error);
@@ -57,5 +61,6 @@ static inline int64_t op_size_at(Ints size, int axis) {
 
 // The axes before the channels.
 int op_spatial_rank(const Shape *shape);
-bool op_check_sizes(Ints size, const Shape *shape, Error *error);
+// Gives those axes these sizes.
+bool op_take_sizes(Ints size, Shape *shape, Error *error);
 bool op_check_range(Numbers range, const char *name, Error *error);

@@ -3,8 +3,14 @@
 // In the order of `infeedd help transforms`.
 #define EACH_OP(X)         \
     X(decode_image)        \
+    X(decode_mask)         \
+    X(decode_npy)          \
     X(decode_raw)          \
     X(parse_int)           \
+    X(size_of)             \
+    X(pad_to)              \
+    X(random_crop)         \
+    X(random_scale)        \
     X(resize)              \
     X(center_crop)         \
     X(center_resized_crop) \

@@ -4,7 +4,8 @@
 #include <math.h>
 
 uint64_t random_bits(Random *random) {
-    philox4x64_ctr_t counter = {{random->occasion.epoch, random->occasion.id, random->draws++, 0}};
+    philox4x64_ctr_t counter = {
+        {random->occasion.epoch, random->occasion.id, random->draws++, random->occasion.repeat}};
     return philox4x64(counter, ((philox4x64_key_t){{random->occasion.seed, random->key}})).v[0];
 }
 

@@ -5,7 +5,7 @@
 
 // Which showing of which sample.
 typedef struct {
-    uint64_t seed, epoch, id;
+    uint64_t seed, epoch, id, repeat;
 } Occasion;
 
 typedef struct {

@@ -13,6 +13,7 @@
 typedef struct {
     DType dtype;
     Shape shape;
+    bool is_mask;
 } SampleSpec;
 
 typedef struct {
@@ -27,12 +28,24 @@ typedef struct {
     Resize resize; // has a method while it is pending
 } Sample;
 
+// What a transform made of some bytes, for when it meets them again in the same sample.
+typedef struct {
+    const void *input, *params;
+    Bytes output;
+} Memo;
+
+enum { MEMO_COUNT = 4 };
+
 // What a worker lends to the transforms.
 typedef struct {
     Scratch *scratch;
     Occasion occasion;
     Random random;             // of the transform that is running
     bool decodes_whole_images; // to find damage that a crop would miss
+    bool is_mask;
+    Sample *guide; // the field that the running transform names, as far as the same transform
+    Memo memos[MEMO_COUNT];
+    int memo_count;
     int64_t decode_ns;
 } SampleContext;
 

@@ -89,3 +89,15 @@ Text shape_describe(DType dtype, const Shape *shape) {
         text_append(&text, " %.*s", shape->rank, shape->names);
     return text;
 }
+
+bool shape_name_axes(Shape *shape, const char *layout, Error *error) {
+    bool ok = (int)strlen(layout) == shape->rank && (int)strspn(layout, "DHWC?") == shape->rank;
+    for (const char *name = layout; ok && *name; name++)
+        ok = *name == '?' || !strchr(name + 1, *name);
+    if (!ok)
+        return FAIL(error, ERROR_INVALID,
+                    "layout needs a letter for each of the sample's %d axes: D, H, W and C once each, or ?",
+                    shape->rank);
+    memcpy(shape->names, layout, shape->rank);
+    return true;
+}

@@ -1,6 +1,7 @@
 // Element types and shapes.
 #pragma once
 
+#include "base/error.h"
 #include "base/text.h"
 
 typedef enum {
@@ -53,6 +54,9 @@ int64_t shape_elements(const Shape *shape, int axis);
 
 bool shape_is_fixed(const Shape *shape);
 bool shape_equal(const Shape *a, const Shape *b);
+
+// From a letter for each of a sample's axes.
+bool shape_name_axes(Shape *shape, const char *layout, Error *error);
 
 // -1 if no axis has that name.
 int shape_find(const Shape *shape, char name);

@@ -193,7 +193,9 @@ class Iterator:
     def _position_at(self, step: int) -> int:
         position: int = self._request.first_position + step * self.batch_size
         # Padding is not counted, so that a run restored with more epochs skips nothing.
-        return min(position, self._opened.epochs * self.num_samples) if self._opened.epochs else position
+        return (
+            min(position, self._opened.epochs * self._opened.epoch_size) if self._opened.epochs else position
+        )
 
     def _seek(self, position: int) -> None:
         self._check_open()

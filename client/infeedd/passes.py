@@ -33,7 +33,7 @@ class Passes:
             """Means nothing for an endless stream."""
 
     def state_at(self, position: int) -> dict[str, Any]:
-        end = self.opened.epochs * self.opened.sample_count
+        end = self.opened.epochs * self.opened.epoch_size
         return make_state(self.opened, min(position, end) if end else position)
 
     def position_in(self, state: Mapping[str, Any]) -> int:

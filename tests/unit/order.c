@@ -5,7 +5,7 @@
 TEST(every_epoch_holds_each_sample_once) {
     static const uint64_t counts[] = {1, 2, 3, 63, 64, 65, 1000, 4097};
     for (size_t i = 0; i < COUNT_OF(counts); i++) {
-        Order order = {.shuffle = true, .seed = i, .sample_count = counts[i]};
+        Order order = {.shuffle = true, .seed = i, .sample_count = counts[i], .repeats = 1};
         uint8_t seen[4097] = {0};
         for (uint64_t position = 0; position < 3 * counts[i]; position++) {
             Occasion occasion = order_at(&order, position);
@@ -16,7 +16,7 @@ TEST(every_epoch_holds_each_sample_once) {
 }
 
 TEST(the_next_seed_is_not_the_next_epoch) {
-    Order first = {true, 0, 1000}, second = {true, 1, 1000};
+    Order first = {true, 0, 1000, 1}, second = {true, 1, 1000, 1};
     int same = 0;
     for (uint64_t position = 0; position < 1000; position++)
         same += order_at(&first, 1000 + position).id == order_at(&second, position).id;
@@ -25,7 +25,7 @@ TEST(the_next_seed_is_not_the_next_epoch) {
 
 TEST(a_tiny_dataset_is_shuffled_evenly) {
     enum { COUNT = 5, EPOCHS = 20000 };
-    Order order = {true, 7, COUNT};
+    Order order = {true, 7, COUNT, 1};
     int times[COUNT][COUNT] = {0};
     for (uint64_t position = 0; position < COUNT * EPOCHS; position++)
         times[position % COUNT][order_at(&order, position).id]++;

@@ -14,11 +14,7 @@ static const Arg args[] = {
 
 static bool infer(const void *untyped, SampleSpec *spec, Error *error) {
     const Params *params = untyped;
-    if (!op_check_sizes(params->size, &spec->shape, error))
-        return false;
-    for (int axis = 0; axis < op_spatial_rank(&spec->shape); axis++)
-        spec->shape.sizes[axis] = op_size_at(params->size, axis);
-    return true;
+    return op_take_sizes(params->size, &spec->shape, error);
 }
 
 static bool apply(const void *untyped, Sample *sample, SampleContext *context, Error *error) {
@@ -37,7 +33,10 @@ static bool apply(const void *untyped, Sample *sample, SampleContext *context, E
     return sample_pad(sample, &wanted, before, 0, context, error);
 }
 
-const Op op_center_crop = {
-    "center_crop",  "Takes the middle, as torchvision does. What is too small gets a border of zeros.",
-    args,           sizeof(Params),
-    .infer = infer, .apply = apply};
+const Op op_center_crop = {"center_crop",
+                           "Takes the middle, as torchvision does. What is too small gets a border of zeros.",
+                           args,
+                           sizeof(Params),
+                           .infer = infer,
+                           .apply = apply,
+                           .is_geometric = true};

@@ -27,6 +27,10 @@ static bool apply(const void *untyped, Sample *sample, SampleContext *context, E
            sample_flip(sample, axis, context, error);
 }
 
-const Op op_random_flip = {"random_flip",  "Reverses one axis of some samples.",
-                           args,           sizeof(Params),
-                           .infer = infer, .apply = apply};
+const Op op_random_flip = {"random_flip",
+                           "Reverses one axis of some samples.",
+                           args,
+                           sizeof(Params),
+                           .infer = infer,
+                           .apply = apply,
+                           .is_geometric = true};

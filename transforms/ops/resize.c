@@ -9,7 +9,8 @@ typedef struct {
     bool antialias;
     int64_t shorter;
     double fraction;
-    Numbers area, aspect;
+    Numbers area, aspect, range;
+    double step;
 } Params;
 
 static const char *const methods[] = {"auto", "bilinear", "nearest", "bicubic", NULL};
@@ -17,22 +18,22 @@ static const char *const methods[] = {"auto", "bilinear", "nearest", "bicubic", 
 #define SIZE_ARG(...)                                                                              \
     ARG(Params, size, ARG_INTS, "[height, width], or one number for both", .bare = true, .min = 1, \
         .max = OP_MAX_SIZE, __VA_ARGS__)
-#define METHOD_ARGS                                                                                          \
-    ARG(Params, method, ARG_CHOICE, "the filter; auto is bilinear", .fallback = "auto", .choices = methods), \
-        ARG(Params, antialias, ARG_BOOL, "true follows Pillow, false follows tf.image.resize",               \
-            .fallback = "true")
+#define METHOD_ARGS                                                                            \
+    ARG(Params, method, ARG_CHOICE, "the filter; auto is bilinear, or nearest for a mask",     \
+        .fallback = "auto", .moves_nothing = true, .choices = methods),                        \
+        ARG(Params, antialias, ARG_BOOL, "true follows Pillow, false follows tf.image.resize", \
+            .fallback = "true", .moves_nothing = true)
 
 static bool infer(const void *untyped, SampleSpec *spec, Error *error) {
     const Params *params = untyped;
     if (op_spatial_rank(&spec->shape) != 2)
         return REFUSE(error, "this takes an image, HWC or HW");
-    if (spec->dtype != DTYPE_UINT8 && params->method != RESIZE_NEAREST)
+    if (spec->is_mask && params->method != RESIZE_AUTO && params->method != RESIZE_NEAREST)
+        return REFUSE(error, "a mask takes only `method: nearest`; any other would invent classes");
+    if (spec->dtype != DTYPE_UINT8 && params->method != RESIZE_NEAREST && !spec->is_mask)
         return REFUSE(error, "only `method: nearest` takes types other than uint8");
-    if (params->size.count > 0 && !op_check_sizes(params->size, &spec->shape, error))
-        return false;
-    for (int axis = 0; axis < 2; axis++)
-        spec->shape.sizes[axis] = params->size.count ? op_size_at(params->size, axis) : SIZE_VARIES;
-    return true;
+    spec->shape.sizes[0] = spec->shape.sizes[1] = SIZE_VARIES;
+    return params->size.count == 0 || op_take_sizes(params->size, &spec->shape, error);
 }
 
 static bool resize_to(const Params *params, const int64_t size[2], Sample *sample, SampleContext *context,
@@ -41,8 +42,9 @@ static bool resize_to(const Params *params, const int64_t size[2], Sample *sampl
         return FAIL(error, ERROR_BAD_SAMPLE,
                     "resizing gives %" PRId64 "x%" PRId64 " pixels; a side's limit is %.0f", size[1], size[0],
                     OP_MAX_SIZE);
-    return sample_resize(sample, size, params->method ? params->method : RESIZE_BILINEAR, params->antialias,
-                         context, error);
+    ResizeMethod usual = context->is_mask ? RESIZE_NEAREST : RESIZE_BILINEAR;
+    return sample_resize(sample, size, params->method ? (ResizeMethod)params->method : usual,
+                         params->antialias, context, error);
 }
 
 static bool resize_region(const Params *params, const Region *region, Sample *sample, SampleContext *context,
@@ -91,8 +93,13 @@ static bool apply_resize(const void *untyped, Sample *sample, SampleContext *con
     return resize_to(params, whole.count, sample, context, error);
 }
 
-const Op op_resize = {"resize",       "Resizes an image.",   resize_args,
-                      sizeof(Params), .infer = infer_resize, .apply = apply_resize};
+const Op op_resize = {"resize",
+                      "Resizes an image.",
+                      resize_args,
+                      sizeof(Params),
+                      .infer = infer_resize,
+                      .apply = apply_resize,
+                      .is_geometric = true};
 
 static const Arg center_args[] = {
     SIZE_ARG(),
@@ -113,7 +120,8 @@ static bool apply_center(const void *untyped, Sample *sample, SampleContext *con
 const Op op_center_resized_crop = {
     "center_resized_crop", "Resizes the central square, as TPU ResNet's evaluation does.",
     center_args,           sizeof(Params),
-    .infer = infer,        .apply = apply_center};
+    .infer = infer,        .apply = apply_center,
+    .is_geometric = true};
 
 static const Arg random_args[] = {
     SIZE_ARG(),
@@ -160,4 +168,38 @@ static bool apply_random(const void *params, Sample *sample, SampleContext *cont
 const Op op_random_resized_crop = {
     "random_resized_crop", "Resizes a crop of random area and shape, drawn as torchvision draws it.",
     random_args,           sizeof(Params),
-    .infer = infer_random, .apply = apply_random};
+    .infer = infer_random, .apply = apply_random,
+    .is_geometric = true};
+
+static const Arg scale_args[] = {
+    ARG(Params, range, ARG_NUMBERS, "of the factor, which is drawn uniformly", .fallback = "[0.5, 2]",
+        .bare = true, .min = 0.001, .max = 100),
+    ARG(Params, step, ARG_NUMBER, "if not 0, only factors this far apart are drawn", .fallback = "0",
+        .min = 0, .max = 100),
+    METHOD_ARGS,
+    {0},
+};
+
+static bool infer_scale(const void *untyped, SampleSpec *spec, Error *error) {
+    const Params *params = untyped;
+    return op_check_range(params->range, "range", error) && infer(params, spec, error);
+}
+
+static bool apply_scale(const void *untyped, Sample *sample, SampleContext *context, Error *error) {
+    const Params *params = untyped;
+    double low = params->range.at[0], width = params->range.at[1] - low,
+           draw = random_uniform(&context->random, 0, 1);
+    // The margin keeps the last factor, as 0.3 / 0.1 is just under 3.
+    double factor =
+        low + (params->step > 1e-9 ? floor(draw * floor(width / params->step + 1 + 1e-9)) * params->step
+                                   : draw * width);
+    int64_t size[2];
+    for (int axis = 0; axis < 2; axis++)
+        size[axis] = max64((int64_t)((double)sample->shape.sizes[axis] * factor), 1);
+    return resize_to(params, size, sample, context, error);
+}
+
+const Op op_random_scale = {"random_scale",       "Resizes both sides by one random factor.",
+                            scale_args,           sizeof(Params),
+                            .infer = infer_scale, .apply = apply_scale,
+                            .is_geometric = true};

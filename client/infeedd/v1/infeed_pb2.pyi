@@ -64,12 +64,13 @@ class Open(_message.Message):
     def __init__(self, pipeline: _Optional[str] = ..., block_count: _Optional[int] = ..., blocks: _Optional[_Iterable[int]] = ..., batch_size: _Optional[int] = ..., seed: _Optional[int] = ..., epochs: _Optional[int] = ..., first_position: _Optional[int] = ..., shared_memory: bool = ..., slot_count: _Optional[int] = ..., continue_on_socket: bool = ..., client_name: _Optional[str] = ...) -> None: ...
 
 class Opened(_message.Message):
-    __slots__ = ["batch_bytes", "batch_size", "classes", "dataset_fingerprint", "epochs", "fields", "order", "pipeline_hash", "sample_count", "seed", "shared_memory", "slot_count", "step_count", "steps_per_epoch"]
+    __slots__ = ["batch_bytes", "batch_size", "classes", "dataset_fingerprint", "epoch_size", "epochs", "fields", "order", "pipeline_hash", "sample_count", "seed", "shared_memory", "slot_count", "step_count", "steps_per_epoch"]
     BATCH_BYTES_FIELD_NUMBER: _ClassVar[int]
     BATCH_SIZE_FIELD_NUMBER: _ClassVar[int]
     CLASSES_FIELD_NUMBER: _ClassVar[int]
     DATASET_FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
     EPOCHS_FIELD_NUMBER: _ClassVar[int]
+    EPOCH_SIZE_FIELD_NUMBER: _ClassVar[int]
     FIELDS_FIELD_NUMBER: _ClassVar[int]
     ORDER_FIELD_NUMBER: _ClassVar[int]
     PIPELINE_HASH_FIELD_NUMBER: _ClassVar[int]
@@ -83,6 +84,7 @@ class Opened(_message.Message):
     batch_size: int
     classes: _containers.RepeatedScalarFieldContainer[bytes]
     dataset_fingerprint: str
+    epoch_size: int
     epochs: int
     fields: _containers.RepeatedCompositeFieldContainer[Field]
     order: str
@@ -93,7 +95,7 @@ class Opened(_message.Message):
     slot_count: int
     step_count: int
     steps_per_epoch: int
-    def __init__(self, fields: _Optional[_Iterable[_Union[Field, _Mapping]]] = ..., batch_bytes: _Optional[int] = ..., sample_count: _Optional[int] = ..., batch_size: _Optional[int] = ..., seed: _Optional[int] = ..., epochs: _Optional[int] = ..., step_count: _Optional[int] = ..., steps_per_epoch: _Optional[int] = ..., classes: _Optional[_Iterable[bytes]] = ..., order: _Optional[str] = ..., dataset_fingerprint: _Optional[str] = ..., pipeline_hash: _Optional[str] = ..., slot_count: _Optional[int] = ..., shared_memory: _Optional[_Union[SharedMemory, _Mapping]] = ...) -> None: ...
+    def __init__(self, fields: _Optional[_Iterable[_Union[Field, _Mapping]]] = ..., batch_bytes: _Optional[int] = ..., sample_count: _Optional[int] = ..., batch_size: _Optional[int] = ..., seed: _Optional[int] = ..., epochs: _Optional[int] = ..., step_count: _Optional[int] = ..., steps_per_epoch: _Optional[int] = ..., classes: _Optional[_Iterable[bytes]] = ..., order: _Optional[str] = ..., dataset_fingerprint: _Optional[str] = ..., pipeline_hash: _Optional[str] = ..., slot_count: _Optional[int] = ..., shared_memory: _Optional[_Union[SharedMemory, _Mapping]] = ..., epoch_size: _Optional[int] = ...) -> None: ...
 
 class ReadRequest(_message.Message):
     __slots__ = ["open", "start_step", "step_count"]

@@ -1,0 +1,79 @@
+#include "infeed/pairing.h"
+
+#include <string.h>
+
+static Field *find(Field *fields, int count, const char *name, Place place, Problems *problems) {
+    Field *field = field_find(fields, count, name);
+    if (!field)
+        problems_add(problems, place, "there is no field \"%s\"", name);
+    return field;
+}
+
+void pairing_find_guides(Field *fields, int count, Problems *problems) {
+    for (Field *field = fields; field < fields + count; field++) {
+        for (int i = 0; i < field->chain.sample_count; i++) {
+            const Transform *transform = &field->chain.items[i];
+            const char *name =
+                transform->op->guide_name ? transform->op->guide_name(transform->params) : NULL;
+            Field *guide = name ? find(fields, count, name, transform->place, problems) : NULL;
+            if (!guide)
+                continue;
+            const char *its_own = NULL;
+            int step = chain_find(&guide->chain, transform->random_key);
+            if (step >= 0)
+                its_own = transform->op->guide_name(guide->chain.items[step].params);
+            if (!its_own || strcmp(its_own, name) != 0 || (field->guide && field->guide != guide))
+                problems_add(problems, transform->place,
+                             "the field \"%s\" needs the same %s, or it would not stay aligned", name,
+                             transform->op->name);
+            field->guide = guide;
+            guide->is_guide = true;
+        }
+    }
+}
+
+// A resize of the whole sample at the very end keeps it aligned, whatever its size.
+static int list_geometry(const Field *field, const Transform **steps) {
+    int count = 0;
+    for (int i = 0; i < field->chain.sample_count; i++)
+        if (field->chain.items[i].op->is_geometric)
+            steps[count++] = &field->chain.items[i];
+    while (count > 0 && strcmp(steps[count - 1]->op->name, "resize") == 0)
+        count--;
+    return count;
+}
+
+static void compare_geometry(const Field *image, const Field *mask, Problems *problems) {
+    const Transform *ours[CHAIN_MAX_TRANSFORMS], *theirs[CHAIN_MAX_TRANSFORMS];
+    int our_count = list_geometry(mask, ours), their_count = list_geometry(image, theirs);
+    for (int i = 0; i < our_count || i < their_count; i++) {
+        const Transform *a = i < our_count ? ours[i] : NULL, *b = i < their_count ? theirs[i] : NULL,
+                        *shown = a ? a : b;
+        if (a && b && a->op == b->op &&
+            args_hash_geometry(a->op->args, a->params) == args_hash_geometry(b->op->args, b->params))
+            continue;
+        problems_add(problems, shown->place,
+                     "the mask \"%s\" would not stay aligned with \"%s\": geometric step %d is %s in one and "
+                     "%s%s in the other; "
+                     "give both the same, or say `mask_of: none`",
+                     mask->name, image->name, i + 1, shown->op->name, a && b ? b->op->name : "missing",
+                     a && b && a->op == b->op ? " with other arguments" : "");
+        return;
+    }
+}
+
+void pairing_check(Field *fields, int count, Problems *problems) {
+    for (Field *mask = fields; mask < fields + count; mask++) {
+        if (!mask->sample.is_mask || mask->sample.shape.rank < 2 ||
+            (mask->mask_of && strcmp(mask->mask_of, "none") == 0))
+            continue;
+        if (mask->mask_of)
+            mask->image = find(fields, count, mask->mask_of, mask->place, problems);
+        for (int i = 0; i < count && !mask->mask_of && !mask->image; i++)
+            if (!fields[i].sample.is_mask && fields[i].sample.shape.rank >= 2 &&
+                fields[i].chain.sample_count > 0)
+                mask->image = &fields[i];
+        if (mask->image)
+            compare_geometry(mask->image, mask, problems);
+    }
+}

@@ -1,0 +1,92 @@
+#include "transforms/cast.h"
+#include "transforms/op.h"
+
+typedef struct {
+    Ints size;
+    const char *foreground;
+    double foreground_probability, ignore;
+} Params;
+
+static const Arg args[] = {
+    ARG(Params, size, ARG_INTS, "a size for each axis before the channels, or one for all", .bare = true,
+        .min = 1, .max = OP_MAX_SIZE),
+    ARG(Params, foreground, ARG_TEXT,
+        "a mask field; some crops are then made to hold one of its elements that is not 0", .optional = true),
+    ARG(Params, foreground_probability, ARG_NUMBER, "how many", .fallback = "0.4", .min = 0, .max = 1),
+    ARG(Params, ignore, ARG_NUMBER, "another value that is not foreground", .fallback = "255"),
+    {0},
+};
+
+static bool infer(const void *untyped, SampleSpec *spec, Error *error) {
+    return op_take_sizes(((const Params *)untyped)->size, &spec->shape, error);
+}
+
+// Counts the foreground up to its element number `wanted`, whose place it leaves in `place`.
+static int64_t count_foreground(const Sample *mask, float ignore, int64_t wanted, int64_t *place) {
+    enum { PIECE = 1024 };
+    float values[PIECE];
+    int64_t total = shape_elements(&mask->shape, 0), count = 0;
+    for (int64_t done = 0; done < total; done += PIECE) {
+        int size = (int)min64(PIECE, total - done), found = 0;
+        cast_elements(values, DTYPE_FLOAT32, mask->data + done * dtype_size(mask->dtype), mask->dtype, size);
+        for (int i = 0; i < size; i++)
+            found += (values[i] != 0) & (values[i] != ignore);
+        for (int i = 0; count + found > wanted && i < size; i++) {
+            *place = done + i;
+            if (values[i] != 0 && values[i] != ignore && wanted-- == count)
+                return count;
+        }
+        count += found;
+    }
+    return count;
+}
+
+// Leaves -1 in `place` if this crop is not biased.
+static bool draw_foreground(const Params *params, SampleContext *context, int64_t *place, Error *error) {
+    *place = -1;
+    if (!params->foreground || random_uniform(&context->random, 0, 1) >= params->foreground_probability)
+        return true;
+    if (!sample_realize(context->guide, context, error))
+        return false;
+    int64_t count = count_foreground(context->guide, (float)params->ignore, INT64_MAX, place);
+    if (count > 0)
+        count_foreground(context->guide, (float)params->ignore, random_below(&context->random, count), place);
+    return true;
+}
+
+static bool apply(const void *untyped, Sample *sample, SampleContext *context, Error *error) {
+    const Params *params = untyped;
+    int64_t place;
+    if (!draw_foreground(params, context, &place, error))
+        return false;
+    Shape whole = sample->shape, guide = place < 0 ? whole : context->guide->shape;
+    for (int axis = 0; axis < op_spatial_rank(&whole); axis++) {
+        int64_t size = op_size_at(params->size, axis), low = 0, high = whole.sizes[axis] - size;
+        if (high < 0)
+            return FAIL(error, ERROR_BAD_SAMPLE,
+                        "random_crop wants %" PRId64 " along axis %d of %s; put pad_to before it", size, axis,
+                        shape_describe(sample->dtype, &whole).chars);
+        if (place >= 0 && axis < guide.rank) {
+            int64_t at = place / shape_elements(&guide, axis + 1) % guide.sizes[axis];
+            high = min64(high, at);
+            low = clamp64(at - size + 1, 0, high);
+        }
+        if (!sample_crop(sample, axis, low + random_below(&context->random, high - low + 1), size, context,
+                         error))
+            return false;
+    }
+    return true;
+}
+
+static const char *guide_name(const void *untyped) {
+    return ((const Params *)untyped)->foreground;
+}
+
+const Op op_random_crop = {"random_crop",
+                           "Takes a part of an image, a mask or a volume.",
+                           args,
+                           sizeof(Params),
+                           infer,
+                           apply,
+                           .is_geometric = true,
+                           .guide_name = guide_name};
