@@ -231,8 +231,9 @@ static ALWAYS_INLINE void normalize(const Normalize *job, int width) {
     bool bypass = n.bypass_cache && (uintptr_t)n.out % 32 == 0;
     int64_t i = 0;
     __m256i *out = n.out;
+    const int64_t whole = n.count - n.count % (32 / width);
 #pragma GCC unroll 4
-    for (; i + 32 / width <= n.count; i += 32 / width, out++) {
+    for (; i < whole; i += 32 / width, out++) {
         __m256i result = normalized(&n, i);
         if (width == 2)
             result =
