@@ -59,6 +59,11 @@ static bool report_syntax(Loader *loader) {
         text_append(&hint, " %s at line %zu", parser->context, parser->context_mark.line + 1);
     if (parser->buffer.pointer && *parser->buffer.pointer == '\t')
         text_append(&hint, "; indent with spaces, not tabs");
+    else if (memmem(loader->text.data, loader->text.size, "\xC2\xA0", 2))
+        text_append(&hint,
+                    "; the text holds no-break spaces, as from a web page: replace them with plain ones");
+    else if (parser->buffer.pointer && *parser->buffer.pointer == '`')
+        text_append(&hint, "; remove Markdown's backticks");
     else
         text_append(&hint,
                     "; check the indentation, and quote text that starts with * or holds { } [ ] , or :");

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Trains a small convolutional net through SpaceToDepth and the double transpose.
 
-It evaluates and saves now and then. Stop it at any time and run it again: it goes on with the very next batch.
+It evaluates and saves now and then. Stop it at any time and run it again: it goes on from the last save.
 """
 
 import argparse

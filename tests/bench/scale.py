@@ -74,14 +74,11 @@ def main(per_file: int) -> None:
                 infeedd.Iterator("p", daemon.address, start_step=step) as batches,
             ):
                 next(batches)
-                print(
-                    f"{name}: first batch after {time.perf_counter() - start:.2f} s; {rate(batches):,.0f} images/s;",
-                    len(os.listdir(f"/proc/{daemon.pid}/fd")),
-                    "open files",
-                )
-        print(
-            f"index: {sum(file.stat().st_size for file in Path(cache).glob('*/*')) / FILES / per_file:.2f} bytes a record"
-        )
+                seconds, speed = time.perf_counter() - start, rate(batches)
+                files = len(os.listdir(f"/proc/{daemon.pid}/fd"))
+                print(f"{name}: first batch after {seconds:.2f} s; {speed:,.0f} images/s; {files} open files")
+        index_bytes = sum(file.stat().st_size for file in Path(cache).glob("*/*"))
+        print(f"index: {index_bytes / FILES / per_file:.2f} bytes a record")
         print(f"tf.data: {rate(tfdata(Path(data))):,.0f} images/s")
 
 

@@ -1,4 +1,4 @@
-"""One process of a JAX job on loopback. Prints a line of JSON for each event, and waits on stdin where told."""
+"""One process of a JAX job on loopback. Prints JSON for each event, and waits on stdin where told."""
 
 import hashlib
 import json

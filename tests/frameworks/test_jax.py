@@ -16,8 +16,8 @@ import infeedd.jax
 from support import (
     ROOT,
     connect,
-    folder,
     encoded,
+    folder,
     picture,
     pipeline,
     read_all,

@@ -66,6 +66,10 @@ TEST(mistakes_are_named_with_their_place) {
         {"seed: -1", "at least 0"},
         {"count: 1\ncount: 2", "t.yaml:2:1: \"count\" is given twice"},
         {"count:\n\t- 1", "not tabs"},
+        {"seed: 1\ncount:\xC2\xA0"
+         "1\nflag: no",
+         "no-break spaces"},
+        {"```yaml\ncount: 1\n```", "backticks"},
         {"{count:1}", "space after the colon"},
         {"count: *one", "needs an anchor"},
         {"count: 1\n---\ncount: 2", "second document"},
