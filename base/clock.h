@@ -24,3 +24,7 @@ static inline int64_t clock_now(void) {
 static inline double clock_seconds(int64_t ns) {
     return (double)ns / NS_PER_SECOND;
 }
+
+// This thread's CPU time. The kernel's clock costs a system call, and a sample reads it seven times, so
+// short stretches are taken to be all CPU.
+int64_t clock_thread_cpu(void);

@@ -9,7 +9,7 @@ enum { MOST_SUBSTITUTES = 100 };
 
 // Adds the thread's CPU time since the last lap to a stage.
 static void lap(int64_t *since, Stats *stats, WorkStage stage) {
-    int64_t now = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    int64_t now = clock_thread_cpu();
     stats->stage_ns[stage] += now - *since;
     *since = now;
 }
@@ -89,7 +89,7 @@ static void fill_row(const BatchTarget *target, RowTask *task, Scratch *scratch,
     Error *error = &outcome->error;
     uint64_t position = plan_position(plan, target->step, task->row);
     Occasion occasion = order_at(&plan->order, position);
-    int64_t since = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    int64_t since = clock_thread_cpu();
     for (int attempt = 0;; attempt++) {
         SampleContext context = {.scratch = scratch, .occasion = occasion};
         bool ok = !error->kind && dataset_unpack(pipeline->dataset, &task->record, scratch, error);
@@ -126,7 +126,7 @@ static void mix_if_second(const BatchTarget *target, int64_t row, Stats *stats) 
     Pair *pair = &target->pairs[row / 2];
     if (!atomic_exchange(&pair->has_one, true))
         return;
-    int64_t even = row - row % 2, since = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    int64_t even = row - row % 2, since = clock_thread_cpu();
     Random random = {{plan->order.seed, .id = plan_position(plan, target->step, even)},
                      .key = args_hash_text("mix", 0)};
     pair->has_one = false;
@@ -164,7 +164,7 @@ void batch_finish_row(const BatchTarget *target, RowTask *task, Scratch *scratch
 
 void batch_lay_out(const BatchTarget *target, int64_t piece, Scratch *scratch, Outcome *outcome) {
     const Plan *plan = target->plan;
-    int64_t since = clock_ns(CLOCK_THREAD_CPUTIME_ID), per_block = plan->piece_count / plan->wanted_count,
+    int64_t since = clock_thread_cpu(), per_block = plan->piece_count / plan->wanted_count,
             block = piece / per_block;
     int field = 0;
     for (piece %= per_block; piece >= plan->fields[field].piece_count; field++)

@@ -56,11 +56,11 @@ typedef struct {
 } Stopwatch;
 
 static Stopwatch stopwatch_start(void) {
-    return (Stopwatch){clock_now(), clock_ns(CLOCK_THREAD_CPUTIME_ID)};
+    return (Stopwatch){clock_now(), clock_thread_cpu()};
 }
 
 static void charge_reading(Job *job, Stopwatch start) {
-    int64_t cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start.cpu_ns, now = clock_now();
+    int64_t cpu_ns = clock_thread_cpu() - start.cpu_ns, now = clock_now();
     job->outcome.stats.stage_ns[STAGE_READ] += cpu_ns;
     job->outcome.stats.read_wait_ns += max64(now - start.wall_ns - cpu_ns, 0);
     job->outcome.stats.read_ns = now - job->started_ns;

@@ -54,10 +54,10 @@ static bool finish_decoding(Sample *sample, SampleContext *context, Error *error
     if (!sample->image.codec)
         return true;
     Pixels pixels;
-    int64_t channels = sample->shape.sizes[2], start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    int64_t channels = sample->shape.sizes[2], start = clock_thread_cpu();
     if (!image_decode(&sample->image, &sample->region, (int)channels, &pixels, context->scratch, error))
         return false;
-    context->decode_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - start;
+    context->decode_ns += clock_thread_cpu() - start;
     sample->image.codec = NULL;
     sample->data = pixels.data;
     memcpy(sample->strides, (int64_t[]){pixels.stride, channels, 1}, 3 * sizeof(int64_t));
