@@ -46,11 +46,39 @@ typedef struct {
     bool bypass_cache;
 } Normalize;
 
+enum {
+    WARP_TAPS = 4,
+    WARP_POSITION_BITS = 32,
+    WARP_PHASE_BITS = 10,
+    WARP_WEIGHT_BITS = 12,
+    WARP_KEPT_BITS = 6
+};
+
+// RGB pixels along a line through the input, each from 4x4 taps. Sums are rounded down, as in Pillow.
+typedef struct {
+    uint8_t *out;
+    const uint8_t *in;
+    int64_t stride;         // in bytes
+    const int16_t *weights; // [phase][WARP_TAPS]
+    int64_t count;
+    int64_t x, y, step_x, step_y; // in fixed point: the first tap, and the phase as its fraction
+} WarpRow;
+
+static inline const uint8_t *warp_first_tap(const WarpRow *row) {
+    return row->in + (row->y >> WARP_POSITION_BITS) * row->stride + (row->x >> WARP_POSITION_BITS) * 3;
+}
+
+static inline const int16_t *warp_weights(const WarpRow *row, int64_t position) {
+    return row->weights +
+           (position >> (WARP_POSITION_BITS - WARP_PHASE_BITS) & ((1 << WARP_PHASE_BITS) - 1)) * WARP_TAPS;
+}
+
 typedef struct {
     // One row of RGB pixels. `out` has room for `pitch` pixels, and slack.
     void (*resize_row)(int16_t *out, const uint8_t *in, const Filter *filter);
     // Output row `y` from its `2 * pairs` input rows.
     void (*resize_column)(uint8_t *out, const int16_t *const *rows, int count, const Filter *filter, int y);
+    void (*warp_row)(const WarpRow *job);
 
     // By the log of the element's width: x8, x16, x32, x64.
     void (*transpose[4])(const Transpose *job);

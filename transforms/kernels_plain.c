@@ -127,6 +127,23 @@ static void to_bfloat16(uint16_t *out, const float *in, int64_t count) {
         out[i] = cast_to_bfloat16(in[i]);
 }
 
+static void warp_row(const WarpRow *job) {
+    for (WarpRow row = *job; row.count > 0; row.count--, row.x += row.step_x, row.y += row.step_y) {
+        const int16_t *across = warp_weights(&row, row.x), *down = warp_weights(&row, row.y);
+        const uint8_t *corner = warp_first_tap(&row);
+        for (int channel = 0; channel < 3; channel++) {
+            int32_t sum = 0;
+            for (int y = 0; y < WARP_TAPS; y++) {
+                int32_t line = 0;
+                for (int x = 0; x < WARP_TAPS; x++)
+                    line += across[x] * corner[y * row.stride + x * 3 + channel];
+                sum += down[y] * (line >> (WARP_WEIGHT_BITS - WARP_KEPT_BITS));
+            }
+            *row.out++ = clamp64(sum >> (WARP_WEIGHT_BITS + WARP_KEPT_BITS), 0, 255);
+        }
+    }
+}
+
 static void copy_out(uint8_t *out, const uint8_t *in, size_t size) {
     memcpy(out, in, size);
 }
@@ -136,7 +153,7 @@ static void fence(void) {
 
 #define PLAIN_KERNELS                                                                                     \
     {                                                                                                     \
-        .resize_row = resize_row, .resize_column = resize_column,                                         \
+        .resize_row = resize_row, .resize_column = resize_column, .warp_row = warp_row,                   \
         .transpose = {transpose_x8, transpose_x16, transpose_x32, transpose_x64}, .pick = pick,           \
         .copy_runs = copy_runs, .normalize_to_float32 = normalize_to_float32,                             \
         .normalize_to_bfloat16 = normalize_to_bfloat16, .to_bfloat16 = to_bfloat16, .copy_out = copy_out, \

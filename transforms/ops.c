@@ -10,6 +10,9 @@
     X(center_resized_crop) \
     X(random_resized_crop) \
     X(random_flip)         \
+    X(color_jitter)        \
+    X(rand_augment)        \
+    X(random_erase)        \
     X(space_to_depth)      \
     X(depth_to_space)      \
     X(space_to_batch)      \

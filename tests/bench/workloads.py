@@ -33,7 +33,7 @@ WORKLOADS = {
 Figures = dict[str, float]
 
 
-def _cpu_seconds(pid: int) -> float:
+def cpu_seconds(pid: int) -> float:
     user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
@@ -42,7 +42,7 @@ def measure(batches: Iterator[object], count: int, server_pid: int | None = None
     """Times `count` batches. CPU time covers this process and the server; memory, the one doing the work."""
 
     def clocks() -> tuple[float, float, float]:
-        return time.perf_counter(), time.process_time(), _cpu_seconds(server_pid) if server_pid else 0.0
+        return time.perf_counter(), time.process_time(), cpu_seconds(server_pid) if server_pid else 0.0
 
     for _ in range(WARM_UP_BATCHES):
         next(batches)

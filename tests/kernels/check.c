@@ -91,6 +91,21 @@ static void try_resize_column(Trial *trial, const Kernels *table) {
         free(rows[tap]);
 }
 
+static void try_warp_row(Trial *trial, const Kernels *table) {
+    static int16_t weights[WARP_TAPS << WARP_PHASE_BITS];
+    for (size_t i = 0; i < COUNT_OF(weights); i++)
+        weights[i] = (int16_t)between(trial, -600, 2000);
+    int64_t count = choose(trial, 0, 40, 224), side = count + WARP_TAPS,
+            pixel = (int64_t)1 << WARP_POSITION_BITS;
+    uint8_t *in = noise(trial, side * side * 3 + KERNEL_SLACK);
+    WarpRow job = {trial->out, in, side * 3, weights, count, .y = count * pixel};
+    job.step_x = between(trial, 0, pixel);
+    job.step_y = -between(trial, 0, pixel);
+    RUN(trial, table->warp_row(&job));
+    trial->elements = trial->size = count * 3;
+    free(in);
+}
+
 static void try_transpose(Trial *trial, const Kernels *table) {
     Window windows[12];
     int width = 1 << trial->variant, side = WINDOW_BYTES / width, count = (int)choose(trial, 0, 12, 12),
@@ -184,6 +199,7 @@ static const struct Subject {
     {"resize_row exact", try_resize_row, 1},
     {"resize_column", try_resize_column, 0},
     {"resize_column exact", try_resize_column, 1},
+    {"warp_row", try_warp_row, 0},
     {"transpose x8", try_transpose, 0},
     {"transpose x16", try_transpose, 1},
     {"transpose x32", try_transpose, 2},

@@ -1,6 +1,7 @@
 #include <math.h>
 
 #include "transforms/op.h"
+#include "transforms/rgb.h"
 
 typedef struct {
     int preset;
@@ -21,16 +22,14 @@ static const Arg args[] = {
     {0},
 };
 
-static const double imagenet_mean[] = {123.675, 116.28, 103.53}, imagenet_std[] = {58.395, 57.12, 57.375};
-
 static bool plan(const void *untyped, View *view, Error *error) {
     const Params *params = untyped;
     Numbers mean = params->mean, std = params->std;
     if (params->preset ? mean.count || std.count : !mean.count || !std.count)
         return REFUSE(error, "give both mean and std, or just the word imagenet");
     if (params->preset) {
-        mean = (Numbers){imagenet_mean, 3};
-        std = (Numbers){imagenet_std, 3};
+        mean = (Numbers){rgb_imagenet_mean, RGB_CHANNELS};
+        std = (Numbers){rgb_imagenet_std, RGB_CHANNELS};
     }
     int axis = mean.count > 1 || std.count > 1 ? shape_find(&view->shape, 'C') : -1;
     int64_t channels = axis < 0 ? 1 : view->shape.sizes[axis];

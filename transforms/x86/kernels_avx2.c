@@ -282,6 +282,33 @@ static void copy_out(uint8_t *out, const uint8_t *in, size_t size) {
         memcpy(out + done, in + done, size - done);
 }
 
+// Each lane holds four RGB pixels, and gives their weighted sum for each channel.
+static inline __m256i warp_lines(__m256i pixels, const int16_t *weights) {
+    const __m256i left = BOTH_LANES(0, -1, 3, -1, 1, -1, 4, -1, 2, -1, 5, -1, -1, -1, -1, -1),
+                  right = BOTH_LANES(6, -1, 9, -1, 7, -1, 10, -1, 8, -1, 11, -1, -1, -1, -1, -1);
+    __m256i sum = _mm256_madd_epi16(_mm256_shuffle_epi8(pixels, left), broadcast32(weights));
+    sum = add_products(sum, _mm256_shuffle_epi8(pixels, right), broadcast32(weights + 2));
+    return _mm256_srai_epi32(sum, WARP_WEIGHT_BITS - WARP_KEPT_BITS);
+}
+
+static void warp_row(const WarpRow *job) {
+    const __m256i pair_of_lane = _mm256_setr_m128i(_mm_set1_epi32(0x03020100), _mm_set1_epi32(0x07060504));
+    for (WarpRow row = *job; row.count > 0; row.count--, row.x += row.step_x, row.y += row.step_y) {
+        const int16_t *across = warp_weights(&row, row.x);
+        const uint8_t *corner = warp_first_tap(&row);
+        __m256i even = warp_lines(load_lanes(corner, corner + 2 * row.stride), across),
+                odd = warp_lines(load_lanes(corner + row.stride, corner + 3 * row.stride), across),
+                down = _mm256_shuffle_epi8(broadcast64(warp_weights(&row, row.y)), pair_of_lane),
+                halves = _mm256_madd_epi16(_mm256_blend_epi16(even, _mm256_slli_epi32(odd, 16), 0xAA), down);
+        __m128i sum = _mm_add_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256(halves, 1));
+        sum = _mm_srai_epi32(sum, WARP_WEIGHT_BITS + WARP_KEPT_BITS);
+        sum = _mm_packs_epi32(sum, sum);
+        int32_t pixel = _mm_cvtsi128_si32(_mm_packus_epi16(sum, sum));
+        memcpy(row.out, &pixel, 3);
+        row.out += 3;
+    }
+}
+
 static void fence(void) {
     _mm_sfence();
 }
@@ -289,6 +316,7 @@ static void fence(void) {
 void kernels_add_avx2(Kernels *table) {
     table->resize_row = resize_row;
     table->resize_column = resize_column;
+    table->warp_row = warp_row;
     table->transpose[0] = transpose_x8;
     table->transpose[1] = transpose_x16;
     table->transpose[2] = transpose_x32;
