@@ -118,7 +118,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as directory:
         folder = Path(directory)
         (folder / "photos").mkdir()
-        for index, jpeg in enumerate(photos.in_folder(arguments.data) if arguments.data else photos.generated()):
+        for index, jpeg in enumerate(
+            photos.in_folder(arguments.data) if arguments.data else photos.generated()
+        ):
             (folder / "photos" / f"{index}.jpg").write_bytes(jpeg)
         if not any(folder.glob("*/*")):
             parser.error(f"{arguments.data} holds no JPEG files")

@@ -44,7 +44,11 @@ def augmented(directory, pictures, transforms, showings):
     size = {"center_crop": {"size": [pictures[0].height, pictures[0].width]}}
     pipelines = {
         f"p{i}": support.pipeline(
-            source, ["decode_image", size, transform], batch_size=len(pictures), epochs=showings, shuffle=False
+            source,
+            ["decode_image", size, transform],
+            batch_size=len(pictures),
+            epochs=showings,
+            shuffle=False,
         )
         for i, transform in enumerate(transforms)
     }
@@ -194,7 +198,9 @@ def test_random_erase_draws_the_boxes_of_timm(tmp_path, ours, theirs, colour):
 
 
 def test_random_erase_noise_is_clipped_unit_normal_after_normalizing(tmp_path):
-    images = drawn(tmp_path, Image.new("RGB", (20, 20)), {"random_erase": {"probability": 1, "mode": "pixel"}})
+    images = drawn(
+        tmp_path, Image.new("RGB", (20, 20)), {"random_erase": {"probability": 1, "mode": "pixel"}}
+    )
     noise = images[images.any(axis=-1)]
     normal = np.random.default_rng(0).normal(support.MEAN, support.STD, noise.shape)
     assert_same_distribution(noise, np.clip(np.round(normal), 0, 255))
@@ -236,6 +242,6 @@ def test_the_digest_is_the_same_across_threads_and_cpu_levels(tmp_path):
 )
 def test_bad_arguments_are_refused(tmp_path, transforms, fact):
     train = support.pipeline(support.synthetic(), [*transforms, {"resize": 8}])
-    result = support.run("check", support.write_config(tmp_path, {"train": train}))
+    result = support.run("check", "-c", support.write_config(tmp_path, {"train": train}))
     assert result.returncode != 0
     support.assert_mentions(result.stderr, fact)
