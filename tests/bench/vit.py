@@ -20,7 +20,7 @@ import infeedd
 import photos
 from workloads import SIDE, cpu_seconds
 
-ROWS = 64
+ROWS = 32
 WORKERS = 2
 CLASSES = 1000
 POLICY = "rand-m9-mstd0.5-inc1"
@@ -125,8 +125,8 @@ def main() -> None:
         if not any(folder.glob("*/*")):
             parser.error(f"{arguments.data} holds no JPEG files")
         for _ in range(3):
-            theirs.append(with_timm(folder, 24, arguments.mix))
-            ours.append(with_infeedd(folder, 60, arguments.mix))
+            theirs.append(with_timm(folder, 20, arguments.mix))
+            ours.append(with_infeedd(folder, 80, arguments.mix))
     for name, rates in (("timm", theirs), ("infeedd", ours)):
         spread = f"{min(rates):,.0f} to {max(rates):,.0f}"
         print(f"{name}: {statistics.median(rates):,.0f} images per CPU-second ({spread})")

@@ -29,7 +29,7 @@ PICTURES = [
 @pytest.fixture(autouse=True)
 def seeded_references():
     random.seed(0)
-    np.random.seed(0)  # noqa: NPY002
+    np.random.seed(0)
     torch.manual_seed(0)
 
 
