@@ -241,7 +241,7 @@ def test_the_digest_is_the_same_across_threads_and_cpu_levels(tmp_path):
     ],
 )
 def test_bad_arguments_are_refused(tmp_path, transforms, fact):
-    train = support.pipeline(support.synthetic(), [*transforms, {"resize": 8}])
+    train = support.pipeline(write_pictures(tmp_path, PICTURES[:1]), [*transforms, {"resize": 8}])
     result = support.run("check", "-c", support.write_config(tmp_path, {"train": train}))
     assert result.returncode != 0
     support.assert_mentions(result.stderr, fact)
