@@ -47,13 +47,25 @@ static bool learn_from(Transform *decoder, Sample sample, const Probe *probe, Er
     return true;
 }
 
+static bool needs_trial(const Field *field, const Sample *sample) {
+    return sample->dtype == DTYPE_BYTES && field->chain.sample_count > 0 && !field->chain.items[0].op->infer;
+}
+
+bool field_can_learn(const Field *field, const Probe *probe) {
+    Sample sample;
+    Error ignored;
+    Transform decoder = field->chain.items[0];
+    return dataset_feature(probe->dataset, probe->record, field->from, &sample, probe->scratch, &ignored) &&
+           (needs_trial(field, &sample)
+                ? learn_from(&decoder, sample, probe, &ignored)
+                : sample.dtype == DTYPE_BYTES || shape_elements(&sample.shape, 0) > 0);
+}
+
 static bool find_feature(Field *field, const Probe *probe, Error *error) {
     Sample sample;
     if (!dataset_feature(probe->dataset, probe->record, field->from, &sample, probe->scratch, error))
         return record_blame(probe->record, error);
-    Transform *first = field->chain.items;
-    if (sample.dtype == DTYPE_BYTES && field->chain.sample_count > 0 && !first->op->infer &&
-        !learn_from(first, sample, probe, error))
+    if (needs_trial(field, &sample) && !learn_from(field->chain.items, sample, probe, error))
         return false;
     SampleSpec *spec = &field->feature;
     *spec = (SampleSpec){.dtype = sample.dtype, .shape = sample.shape};
@@ -213,9 +225,12 @@ bool field_load(const Field *field, const Dataset *dataset, const Record *record
                    record, sample, context, error))
         return false;
     if (sample->dtype != field->sample.dtype || !shape_equal(&sample->shape, &field->sample.shape))
-        return FAIL(error, ERROR_BAD_SAMPLE, "field \"%s\" comes out as %s, not %s", field->name,
+        return FAIL(error, ERROR_BAD_SAMPLE, "field \"%s\" comes out as %s, not %s%s", field->name,
                     shape_describe(sample->dtype, &sample->shape).chars,
-                    shape_describe(field->sample.dtype, &field->sample.shape).chars);
+                    shape_describe(field->sample.dtype, &field->sample.shape).chars,
+                    chain_find(&field->chain, args_hash_text("pad_to", 0)) >= 0
+                        ? "; pad_to cuts what is larger only with `truncate: true`"
+                        : "");
     return true;
 }
 

@@ -36,6 +36,9 @@ typedef struct {
     Scratch *scratch;
 } Probe;
 
+// Whether the probe shows the field's type: a bad sample or an empty list does not.
+bool field_can_learn(const Field *field, const Probe *probe);
+
 // Works out the types and shapes, and checks the tensor transforms on a block of `rows`.
 bool field_bind(Field *field, const Probe *probe, int64_t rows, int64_t memory_limit, Problems *problems);
 

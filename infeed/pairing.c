@@ -40,6 +40,10 @@ static int list_geometry(const Field *field, const Transform **steps) {
             steps[count++] = &field->chain.items[i];
     while (count > 0 && strcmp(steps[count - 1]->op->name, "resize") == 0)
         count--;
+    for (int i = field->chain.sample_count; i < field->chain.count; i++)
+        if (field->chain.items[i].op->mirrors &&
+            field->chain.items[i].op->mirrors(field->chain.items[i].params))
+            steps[count++] = &field->chain.items[i];
     return count;
 }
 
@@ -62,18 +66,27 @@ static void compare_geometry(const Field *image, const Field *mask, Problems *pr
     }
 }
 
+// A volume's decoder does not tell a mask from an image, but the first sample shows them to be of one size.
+static bool is_twin(const Field *earlier, const Field *field) {
+    const Shape *a = &earlier->chain.items[0].learned.shape, *b = &field->chain.items[0].learned.shape;
+    int rank = op_spatial_rank(a);
+    return earlier < field && a->rank >= 2 && b->rank >= 2 && rank == op_spatial_rank(b) &&
+           memcmp(a->sizes, b->sizes, rank * sizeof(int64_t)) == 0 && strcmp(earlier->from, field->from) != 0;
+}
+
 void pairing_check(Field *fields, int count, Problems *problems) {
     for (Field *mask = fields; mask < fields + count; mask++) {
-        if (!mask->sample.is_mask || mask->sample.shape.rank < 2 ||
-            (mask->mask_of && strcmp(mask->mask_of, "none") == 0))
+        if (mask->sample.shape.rank < 2 || (mask->mask_of && strcmp(mask->mask_of, "none") == 0))
             continue;
         if (mask->mask_of)
             mask->image = find(fields, count, mask->mask_of, mask->place, problems);
-        for (int i = 0; i < count && !mask->mask_of && !mask->image; i++)
-            if (!fields[i].sample.is_mask && fields[i].sample.shape.rank >= 2 &&
-                fields[i].chain.sample_count > 0)
-                mask->image = &fields[i];
-        if (mask->image)
+        for (Field *image = fields; image < fields + count && !mask->mask_of && !mask->image; image++)
+            if (!image->sample.is_mask && image->sample.shape.rank >= 2 && image->chain.sample_count > 0 &&
+                (mask->sample.is_mask || is_twin(image, mask)))
+                mask->image = image;
+        if (mask->image == mask)
+            problems_add(problems, mask->place, "\"%s\" cannot be its own mask", mask->name);
+        else if (mask->image)
             compare_geometry(mask->image, mask, problems);
     }
 }

@@ -55,25 +55,21 @@ static bool *parse_fields(Pipeline *pipeline, Problems *problems) {
     return parsed;
 }
 
-static bool has_every_feature(const Pipeline *pipeline, const bool *parsed, const Record *record,
-                              Scratch *scratch) {
-    Sample sample;
-    Error ignored;
+static bool shows_every_type(const Pipeline *pipeline, const bool *parsed, const Probe *probe) {
     for (int i = 0; i < pipeline->field_count; i++)
-        if (parsed[i] &&
-            !dataset_feature(pipeline->dataset, record, pipeline->fields[i].from, &sample, scratch, &ignored))
+        if (parsed[i] && !field_can_learn(&pipeline->fields[i], probe))
             return false;
     return true;
 }
 
-// Reads the first sample that has every feature, or else the first that can be read at all.
+// Reads the first sample that shows every field's type, or else the first that can be read at all.
 static bool read_probe(const Pipeline *pipeline, const bool *parsed, Record *record, Scratch *scratch,
                        Error *error) {
     const Dataset *dataset = pipeline->dataset;
     uint64_t readable = UINT64_MAX;
     for (uint64_t id = 0; id < dataset->sample_count && id < MOST_PROBES; id++) {
         if (dataset_read(dataset, id, record, scratch, error)) {
-            if (has_every_feature(pipeline, parsed, record, scratch))
+            if (shows_every_type(pipeline, parsed, &(Probe){dataset, record, scratch}))
                 return true;
             readable = readable < id ? readable : id;
         } else if (error->kind != ERROR_BAD_SAMPLE) {

@@ -10,7 +10,10 @@ static bool read_bound(const char **text, char stop, uint64_t total, uint64_t *b
     double number = strtod(*text, &end);
     bool is_given = end != *text, is_share = is_given && *end == '%';
     end += is_share + strspn(end + is_share, " ");
-    if (*end != stop || (is_share ? !(fabs(number) <= 100) : number != floor(number)))
+    // 1.0 could mean one sample or all of them.
+    if (*end != stop ||
+        (is_share ? !(fabs(number) <= 100)
+                  : number != floor(number) || (fabs(number) == 1 && memchr(*text, '.', end - *text))))
         return false;
     *text = end + 1;
     // Shares become positive first, so that -1% and 99% are the same sample.

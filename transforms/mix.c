@@ -2,15 +2,6 @@
 
 #include <math.h>
 
-// Marsaglia's polar method.
-static double draw_normal(Random *random) {
-    for (;;) {
-        double x = random_uniform(random, -1, 1), y = random_uniform(random, -1, 1), square = x * x + y * y;
-        if (square > 0 && square < 1)
-            return x * sqrt(-2 * random_log(square) / square);
-    }
-}
-
 static double draw_log_uniform(Random *random) {
     return random_log(1 - random_uniform(random, 0, 1));
 }
@@ -19,7 +10,7 @@ static double draw_log_uniform(Random *random) {
 static double draw_log_gamma(Random *random, double alpha) {
     double d = alpha + 1 - 1.0 / 3;
     for (;;) {
-        double x = draw_normal(random), root = 1 + x / sqrt(9 * d), cube = root * root * root;
+        double x = random_normal(random), root = 1 + x / sqrt(9 * d), cube = root * root * root;
         if (cube > 0 && draw_log_uniform(random) < x * x / 2 + d - d * cube + d * random_log(cube))
             return random_log(d * cube) + draw_log_uniform(random) / alpha;
     }

@@ -21,6 +21,8 @@ typedef struct {
 
     // A tensor transform has this one.
     bool (*plan)(const void *params, View *view, Error *error);
+    // Optional: whether it is geometric too. Other changes of layout are the model's to know of.
+    bool (*mirrors)(const void *params);
     // Optional: whether it wants to see each sample's elements, as the transforms before leave them, so
     // that a bad sample is found before it joins a block.
     bool (*inspects)(const void *params);

@@ -17,6 +17,15 @@ int64_t random_below(Random *random, int64_t count) {
     return (int64_t)((__uint128_t)random_bits(random) * (uint64_t)count >> 64);
 }
 
+// Marsaglia's polar method.
+double random_normal(Random *random) {
+    for (;;) {
+        double x = random_uniform(random, -1, 1), y = random_uniform(random, -1, 1), square = x * x + y * y;
+        if (square > 0 && square < 1)
+            return x * sqrt(-2 * random_log(square) / square);
+    }
+}
+
 double random_exp(double x) {
     double twos = rint(fmax(fmin(x / M_LN2, 1100), -1100)), rest = fmax(fmin(x - twos * M_LN2, 1), -1),
            sum = 1;

@@ -19,6 +19,8 @@ uint64_t random_bits(Random *random);
 // In [low, high).
 double random_uniform(Random *random, double low, double high);
 
+double random_normal(Random *random);
+
 // In [0, count).
 int64_t random_below(Random *random, int64_t count);
 

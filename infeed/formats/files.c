@@ -54,6 +54,9 @@ static bool list_keys(Dataset *dataset, Paths *keys, Error *error) {
                        RECORD_MAX_PARTS);
     for (size_t i = 0; i < patterns->count; i++) {
         const char *text = patterns->items[i].value->text, *star = strchr(text, '*');
+        if (patterns->items[i].value->kind != VALUE_SCALAR)
+            return INVALID("the pattern of \"%s\" must be one path, not %s", patterns->items[i].key->text,
+                           value_describe(dataset->arena, patterns->items[i].value));
         if (!star || strchr(star + 1, '*') || strpbrk(text, "?[{\\"))
             return INVALID("the pattern \"%s\" needs exactly one *, and no other wildcard", text);
         if (!params->keys && !add_matched_keys(dataset->arena, patterns->items[i].value, keys, error))

@@ -12,6 +12,9 @@
 
 enum { MEMBER_OFFSET, MEMBER_SIZE, MEMBER_NAME, TAR_BLOCK = 512, TAR_MAGIC_AT = 257 };
 
+// Tar pads a file to whole records, of 10 KiB unless it is told otherwise.
+#define LONGEST_PADDING (65 * KIB)
+
 #define BAD(...) FAIL(error, ERROR_BAD_SAMPLE, __VA_ARGS__)
 
 static bool recognises(Bytes head) {
@@ -30,7 +33,8 @@ static int key_length(const char *name) {
 typedef struct {
     const char *name;
     int64_t offset, size;
-    int64_t sample_offset; // of the sample's first member
+    int64_t place, sample_place; // of its header, and of that of the sample's first member
+    const char *link;            // the member whose bytes a hard link shares
 } Member;
 
 typedef struct {
@@ -59,6 +63,23 @@ static la_int64_t skip(struct archive *archive, void *untyped, la_int64_t wanted
     return size;
 }
 
+// libarchive takes the file's end, or any block of zeros, for the archive's end.
+static bool check_end(Scanner *scanner, int64_t end, Error *error) {
+    static const uint8_t zeros[TAR_BLOCK];
+    int64_t size = scanner->file->size;
+    if (size - end < TAR_BLOCK)
+        return BAD("the tar file is cut off, or its writer was not closed: it has no end marker");
+    for (int64_t at = end; at + TAR_BLOCK <= size && at - end <= LONGEST_PADDING; at += TAR_BLOCK) {
+        const uint8_t *block = scanner_at(scanner, at, TAR_BLOCK, error);
+        if (!block || memcmp(block, zeros, TAR_BLOCK) != 0)
+            return block && BAD("data follows the end marker at byte %" PRId64
+                                ": the tar file has a hole, or is several joined",
+                                end);
+    }
+    return size - end <= LONGEST_PADDING ||
+           BAD("zeros follow byte %" PRId64 ", as in an unfinished download", end);
+}
+
 static bool list_members(Listing *listing, struct archive *archive, Error *error) {
     error->kind = ERROR_NONE;
     archive_read_support_format_tar(archive);
@@ -66,21 +87,24 @@ static bool list_members(Listing *listing, struct archive *archive, Error *error
     if (result != ARCHIVE_OK)
         return error->kind ? false
                            : BAD(listing->scanner->file->size ? "not a tar file" : "the file is empty");
+    int64_t end = 0;
     // A warning says that a name is not ASCII. Its bytes are kept as they are.
     for (struct archive_entry *entry;
          (result = archive_read_next_header(archive, &entry)) == ARCHIVE_OK || result == ARCHIVE_WARN;) {
-        const char *name = archive_entry_pathname(entry);
+        const char *name = archive_entry_pathname(entry), *link = archive_entry_hardlink(entry);
+        int64_t offset = archive_filter_bytes(archive, 0);
+        end = size_add(offset, round_up(min64(archive_entry_size(entry), SIZE_SATURATED), TAR_BLOCK));
         if (!name || files_is_hidden(basename(name)) || !strchr(basename(name), '.') ||
-            archive_entry_filetype(entry) != AE_IFREG || archive_entry_hardlink(entry))
+            (archive_entry_filetype(entry) != AE_IFREG && !link))
             continue;
         if (archive_entry_sparse_count(entry) > 0)
             return BAD("the member %s is sparse; make the tar file without --sparse", name);
         *ARENA_PUSH(&listing->arena, listing->members, listing->count) =
-            (Member){arena_printf(&listing->arena, "%s", name), archive_filter_bytes(archive, 0),
-                     .size = archive_entry_size(entry)};
+            (Member){arena_printf(&listing->arena, "%s", name), offset, archive_entry_size(entry),
+                     .place = offset, .link = link ? arena_printf(&listing->arena, "%s", link) : NULL};
     }
     if (result == ARCHIVE_EOF || error->kind)
-        return result == ARCHIVE_EOF;
+        return result == ARCHIVE_EOF && check_end(listing->scanner, end, error);
     return BAD("the tar file is damaged or cut off after %s: %s",
                listing->count ? listing->members[listing->count - 1].name : "its start",
                archive_error_string(archive));
@@ -93,24 +117,44 @@ static int compare_keys(const char *a, const char *b) {
 
 static int compare_members(const void *left, const void *right) {
     const Member *a = left, *b = right;
-    if (a->sample_offset != b->sample_offset)
-        return a->sample_offset < b->sample_offset ? -1 : 1;
+    if (a->sample_place != b->sample_place)
+        return a->sample_place < b->sample_place ? -1 : 1;
     int order = compare_keys(a->name, b->name);
     return order ? order : strcasecmp(a->name, b->name);
+}
+
+static int compare_names(const void *a, const void *b) {
+    return strcmp(((const Member *)a)->name, ((const Member *)b)->name);
+}
+
+static bool follow_links(Member *members, size_t count, Error *error) {
+    qsort(members, count, sizeof *members, compare_names);
+    for (Member *member = members; member < members + count; member++) {
+        if (!member->link)
+            continue;
+        const Member *target =
+            bsearch(&(Member){.name = member->link}, members, count, sizeof *members, compare_names);
+        if (!target || target->link)
+            return BAD("%s links to %s, which is in no sample; make the tar file with --hard-dereference",
+                       member->name, member->link);
+        member->offset = target->offset;
+        member->size = target->size;
+    }
+    return true;
 }
 
 // A sample's members may lie anywhere in the file. Samples are in the order in which they first appear.
 static bool group_members(Member *members, size_t count, Error *error) {
     qsort(members, count, sizeof *members, compare_members);
     for (size_t first = 0, end = 1; first < count; first = end++) {
-        int64_t earliest = members[first].offset;
+        int64_t earliest = members[first].place;
         for (; end < count && compare_keys(members[first].name, members[end].name) == 0; end++) {
             if (strcasecmp(members[end].name, members[end - 1].name) == 0)
                 return BAD("it has two members named %s", members[end].name);
-            earliest = min64(earliest, members[end].offset);
+            earliest = min64(earliest, members[end].place);
         }
         for (size_t i = first; i < end; i++)
-            members[i].sample_offset = earliest;
+            members[i].sample_place = earliest;
     }
     qsort(members, count, sizeof *members, compare_members);
     return true;
@@ -121,7 +165,7 @@ static bool write_index(Listing *listing, FileIndex *index, Error *error) {
     bool ok = true;
     for (const Member *member = listing->members; ok && member < listing->members + listing->count;
          member++) {
-        if (member == listing->members || member->sample_offset != member[-1].sample_offset)
+        if (member == listing->members || member->sample_place != member[-1].sample_place)
             *ARENA_PUSH(&listing->arena, starts, index->sample_count) = index->word_count;
         ok = index_add_word(index, member->offset, error) && index_add_word(index, member->size, error);
         for (size_t at = 0, length = strlen(member->name); ok && at <= length; at += sizeof(uint64_t)) {
@@ -141,7 +185,8 @@ static bool scan(Scanner *scanner, FileIndex *index, Error *error) {
     struct archive *archive = archive_read_new();
     bool ok = (archive || FAIL_NO_MEMORY(error)) && list_members(&listing, archive, error) &&
               (listing.count == 0 ||
-               (group_members(listing.members, listing.count, error) && write_index(&listing, index, error)));
+               (follow_links(listing.members, listing.count, error) &&
+                group_members(listing.members, listing.count, error) && write_index(&listing, index, error)));
     archive_read_free(archive);
     arena_destroy(&listing.arena);
     return ok;

@@ -302,3 +302,36 @@ def masked_crc(data):
             crc = crc >> 1 ^ (0x82F63B78 if crc & 1 else 0)
     crc ^= 0xFFFFFFFF
     return ((crc >> 15 | crc << 17) + 0xA282EAD8 & 0xFFFFFFFF).to_bytes(4, "little")
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda sound: sound[:1024], "no end marker"),
+        (lambda sound: sound[:1024] + bytes(1024) + sound[2048:], "has a hole"),
+        (lambda sound: sound + sound, "several joined"),
+        (lambda sound: sound[:1024] + bytes(2**20), "unfinished download"),
+    ],
+)
+def test_a_tar_file_never_loses_samples_silently(tmp_path, damage, cause):
+    path = tmp_path / "a.tar"
+    writers.tar(path, [(f"{i}.cls", b"1") for i in range(4)])
+    path.write_bytes(damage(path.read_bytes()))
+    numbers = pipeline({"format": "webdataset", "path": str(path)}, ["parse_int"], feature="cls")
+    assert_mentions(run("check", "-c", write_config(tmp_path, {"p": numbers})).stderr, "a.tar", cause)
+
+
+def test_hard_links_in_a_tar_file_are_samples(tmp_path):
+    write_files(tmp_path, {"a.cls": b"7", "b.cls": b"8"})
+    (tmp_path / "c.cls").hardlink_to(tmp_path / "a.cls")
+    with tarfile.open(tmp_path / "a.tar", "w") as archive:
+        for name in ("a.cls", "b.cls", "c.cls"):
+            archive.add(tmp_path / name, name)
+    source = {"format": "webdataset", "path": str(tmp_path / "a.tar")}
+    with serving({"p": pipeline(source, ["parse_int"], feature="cls")}) as daemon:
+        assert valid_rows(read_all(daemon, "p")).tolist() == [7, 8, 7]
+
+
+def test_a_range_up_to_one_point_zero_is_ambiguous(tmp_path):
+    part = pipeline({"format": "synthetic", "range": [0, 1.0]})
+    assert_mentions(run("check", "-c", write_config(tmp_path, {"p": part})).stderr, "100%", "0:1.0")

@@ -126,6 +126,7 @@ def test_random_scale_draws_its_steps_evenly_and_equals_pillow(tmp_path):
     [
         ([{"resize": 8}, "random_flip"], [{"resize": 8}], "stay aligned"),
         ([{"random_resized_crop": 8}], [{"resize": 8}], "stay aligned"),
+        ([{"resize": 8}, {"reverse": "W"}], [{"resize": 8}], "stay aligned"),
         ([{"random_crop": 8}, "random_flip"], [{"random_crop": 8}, {"random_flip": "H"}], "other arguments"),
         ([{"resize": 8}, {"rand_augment": "rand-m9"}], [{"resize": 8}], "stay aligned"),
         (
@@ -318,3 +319,28 @@ def test_the_unet_example_runs(tmp_path):
     patterns = {"image": str(tmp_path / "case_*_x.npy"), "mask": str(tmp_path / "case_*_y.npy")}
     shapes = shapes_of(EXAMPLES / "unet3d.yaml", "train", {"pipelines.train.source.patterns": patterns})
     assert shapes == {"image": (64, 64, 64, 8), "mask": (128, 128, 128)}
+
+
+def arrays(tmp_path, contents, fields, **settings):
+    for name, array in contents.items():
+        np.save(tmp_path / name, array)
+    patterns = {name: str(tmp_path / f"*_{name}.npy") for name in fields}
+    source = {"format": "files", "patterns": patterns}
+    return {"p": {"source": source, "batch_size": 2, "fields": fields, **settings}}
+
+
+@pytest.mark.parametrize(("mask_of", "cause"), [({}, "stay aligned"), ({"mask_of": "y"}, "its own mask")])
+def test_volumes_of_one_size_are_a_pair(tmp_path, mask_of, cause):
+    volume, crop = np.zeros((4, 5, 6), np.uint8), ["decode_npy", {"random_crop": 2}]
+    fields = {"x": {"transforms": [*crop, "random_flip"]}, "y": {"transforms": crop, **mask_of}}
+    pipelines = arrays(tmp_path, {"a_x": volume, "a_y": volume}, fields)
+    assert_mentions(run("check", "-c", write_config(tmp_path, pipelines)).stderr, cause)
+
+
+@pytest.mark.filterwarnings("ignore::infeedd.StreamWarning")
+def test_a_bad_first_sample_is_masked_like_any_other(tmp_path):
+    fields = {"x": {"transforms": ["decode_npy", {"random_crop": 2}]}}
+    pipelines = arrays(tmp_path, {"b_x": np.ones((4, 5, 6), np.int16)}, fields, on_error="mask", max_bad=1)
+    (tmp_path / "a_x.npy").touch()
+    with serving(pipelines) as daemon:
+        assert joined(read_all(daemon, "p"), "_valid").tolist() == [False, True]

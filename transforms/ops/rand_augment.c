@@ -75,19 +75,10 @@ static Change draw_change(Texts allowed, Random *random) {
                          : (Change)random_below(random, CHANGE_COUNT);
 }
 
-// Marsaglia's polar method, which needs no sine.
-static double draw_normal(Random *random) {
-    for (;;) {
-        double x = random_uniform(random, -1, 1), y = random_uniform(random, -1, 1), square = x * x + y * y;
-        if (square > 0 && square < 1)
-            return x * sqrt(-2 * random_log(square) / square);
-    }
-}
-
 // 1 at the full magnitude.
 static double draw_strength(const RandPolicy *policy, Random *random) {
     double magnitude = policy->is_uniform ? random_uniform(random, 0, policy->magnitude)
-                                          : policy->magnitude + policy->deviation * draw_normal(random);
+                                          : policy->magnitude + policy->deviation * random_normal(random);
     return fmax(0, fmin(magnitude, policy->most_magnitude)) / RAND_FULL_MAGNITUDE;
 }
 
@@ -168,7 +159,10 @@ static bool apply(const void *untyped, Sample *sample, SampleContext *context, E
     return true;
 }
 
-const Op op_rand_augment = {
-    "rand_augment", "Applies random changes of tone, colour and geometry, as timm does.",
-    args,           sizeof(Params),
-    .infer = infer, .apply = apply};
+const Op op_rand_augment = {"rand_augment",
+                            "Applies random changes of tone, colour and geometry, as timm does.",
+                            args,
+                            sizeof(Params),
+                            .infer = infer,
+                            .apply = apply,
+                            .is_geometric = true};

@@ -1,6 +1,8 @@
 // The transforms that pick or repeat elements along axes.
 #include <stdlib.h>
 
+#include <string.h>
+
 #include "transforms/op.h"
 
 typedef struct {
@@ -76,7 +78,16 @@ static bool plan_reverse(const void *untyped, View *view, Error *error) {
     return true;
 }
 
-const Op op_reverse = {"reverse", "Reverses axes.", reverse_args, sizeof(Params), .plan = plan_reverse};
+static bool mirrors(const void *untyped) {
+    const Params *params = untyped;
+    for (int i = 0; i < params->axes.count; i++)
+        if (strpbrk(params->axes.at[i], "DHW12") && params->axes.at[i][0] != '-')
+            return true;
+    return false;
+}
+
+const Op op_reverse = {"reverse",      "Reverses axes.",     reverse_args,
+                       sizeof(Params), .plan = plan_reverse, .mirrors = mirrors};
 
 static const Arg tile_args[] = {
     ARG(Params, multiples, ARG_INTS, "for each axis, the batch axis included", .bare = true, .min = 1,
