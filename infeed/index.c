@@ -1,6 +1,7 @@
 #include "infeed/index.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -36,6 +37,11 @@ static bool describe_copy(DataFile *copy) {
     struct stat status;
     if (stat(copy->path, &status) != 0)
         return false;
+    if (status.st_mtim.tv_sec != DRAFT_SEAL_SECONDS) {
+        log_info("%s has been changed, and is unpacked again", copy->path);
+        unlink(copy->path);
+        return false;
+    }
     copy->size = status.st_size;
     copy->modified_ns = clock_timespec_ns(status.st_mtim);
     return true;
@@ -59,9 +65,16 @@ static bool choose_content(Dataset *dataset, Scanner *original, DataFile *copy, 
         index->content = original->file;
         return true;
     }
+    // Shards are alike, so this says at once what would otherwise show only after the cache was emptied.
+    int64_t limit = dataset->cache.options.limit, total = files_total_size(&dataset->files);
+    if (total > limit)
+        return FAIL(error, ERROR_IO,
+                    "%s must be unpacked to be shuffled, but the dataset takes %s and cache_folder_limit is "
+                    "%s; raise it",
+                    original->file->path, text_size(total).chars, text_size(limit).chars);
     Draft draft;
     bool ok = draft_open(&draft, &dataset->cache, copy->path, error);
-    draft.keeps_existing = true;
+    draft.is_copy = true;
     ok = ok && (is_deflated ? scanner_inflate : format->repack)(original, &draft, error) &&
          file_check_unchanged(original->file, original->descriptor, error) && draft_publish(&draft, error) &&
          (describe_copy(copy) || FAIL(error, ERROR_IO, "cannot read %s: %m", copy->path));
@@ -86,6 +99,10 @@ static bool prepare_file(Build *build, size_t number, Error *error) {
     Dataset *dataset = build->dataset;
     FileIndex *index = &dataset->indexes[number];
     DataFile *file = &dataset->files.at[number];
+    if (build->has_words && !index->is_copy) {
+        index->content = file;
+        return true;
+    }
     Scanner original;
     bool ok = scanner_open(&original, file, error) &&
               choose_content(dataset, &original, &build->copies[number], index, error);

@@ -8,7 +8,7 @@
 
 #define MAGIC 0x78646E6964656566 // "feedindx"
 
-enum { VERSION = 1, HEADER_WORDS = 3, FILE_WORDS = 4, WORD = sizeof(uint64_t) };
+enum { VERSION = 1, HEADER_WORDS = 3, FILE_WORDS = 5, WORD = sizeof(uint64_t) };
 
 IndexFile index_file_find(Dataset *dataset) {
     const Files *files = &dataset->files;
@@ -42,13 +42,14 @@ static bool read_index(FILE *file, uint64_t stamp, Dataset *dataset) {
         return false;
     for (FileIndex *index = dataset->indexes; index < dataset->indexes + dataset->files.count; index++) {
         uint64_t counts[FILE_WORDS];
-        if (!read_words(file, counts, FILE_WORDS, &hash) || counts[3] > (uint64_t)status.st_size / WORD)
+        if (!read_words(file, counts, FILE_WORDS, &hash) || counts[4] > (uint64_t)status.st_size / WORD)
             return false;
         *index = (FileIndex){.sample_count = counts[0],
                              .damaged_count = counts[1],
                              .first_damaged = counts[2],
-                             .words = malloc(counts[3] * WORD + 1),
-                             .word_count = counts[3]};
+                             .is_copy = counts[3],
+                             .words = malloc(counts[4] * WORD + 1),
+                             .word_count = counts[4]};
         if (!index->words || !read_words(file, index->words, index->word_count, &hash))
             return false;
     }
@@ -91,7 +92,7 @@ static bool save(const char *path, CacheEntry *entry, uint64_t stamp, const Data
          index++)
         ok = write_words(&draft,
                          (uint64_t[]){index->sample_count, index->damaged_count, index->first_damaged,
-                                      index->word_count},
+                                      index->is_copy, index->word_count},
                          FILE_WORDS, &hash, error) &&
              write_words(&draft, index->words, index->word_count, &hash, error);
     ok = ok && draft_write(&draft, &hash, WORD, error) && draft_publish(&draft, error);

@@ -2,8 +2,9 @@
 // again.
 //
 // Version 1 is little-endian 64-bit words: a magic number, the version and a stamp of the files' names, sizes
-// and times. Then, for each file, its numbers of samples and of damaged ones, the first of those, the number
-// of its format's words, and those words. A hash of it all comes last.
+// and times. Then, for each file, its numbers of samples and of damaged ones, the first of those, whether it
+// is read from an unpacked copy, the number of its format's words, and those words. A hash of it all comes
+// last.
 #pragma once
 
 #include "infeed/dataset.h"

@@ -14,6 +14,7 @@
 
 // Only subfolders with this prefix are counted or removed, whatever else the folder holds.
 #define ENTRY_PREFIX "dataset-"
+#define DRAFT_PREFIX ".draft-"
 
 const char *cache_default_folder(Arena *arena) {
     const char *service = getenv("CACHE_DIRECTORY"), *user = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
@@ -56,14 +57,30 @@ void cache_close(CacheEntry *entry) {
     entry->path = NULL;
 }
 
-// Returns the size of an entry's files, and removes them on request.
+// A draft is locked before its first byte is written, for as long as its writer lives.
+static bool is_abandoned(DIR *entry, const char *name, const struct stat *status) {
+    if (!text_starts_with(name, DRAFT_PREFIX) || status->st_size == 0)
+        return false;
+    int descriptor = openat(dirfd(entry), name, O_RDWR | O_CLOEXEC);
+    bool is_free = descriptor >= 0 && flock(descriptor, LOCK_EX | LOCK_NB) == 0;
+    if (descriptor >= 0)
+        close(descriptor);
+    return is_free;
+}
+
+// Removes an entry's abandoned drafts, and on request its other files. Returns the size of those others.
 static int64_t sweep(DIR *entry, bool remove) {
     int64_t total = 0;
     struct stat status;
     rewinddir(entry);
     for (struct dirent *file; (file = readdir(entry));) {
-        if (fstatat(dirfd(entry), file->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(status.st_mode))
-            total += remove && unlinkat(dirfd(entry), file->d_name, 0) != 0 ? 0 : status.st_size;
+        if (fstatat(dirfd(entry), file->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
+            !S_ISREG(status.st_mode))
+            continue;
+        if (is_abandoned(entry, file->d_name, &status))
+            unlinkat(dirfd(entry), file->d_name, 0);
+        else if (!remove || unlinkat(dirfd(entry), file->d_name, 0) == 0)
+            total += status.st_size;
     }
     return total;
 }
@@ -122,12 +139,16 @@ bool draft_open(Draft *draft, CacheEntry *entry, const char *path, Error *error)
         return false;
     }
     const char *name = basename(path);
-    if (asprintf(&draft->temporary, "%.*s.draft-XXXXXX", (int)(name - path), path) < 0) {
+    if (asprintf(&draft->temporary, "%.*s" DRAFT_PREFIX "XXXXXX", (int)(name - path), path) < 0) {
         draft->temporary = NULL;
         return FAIL_NO_MEMORY(error);
     }
     int descriptor = mkostemp(draft->temporary, O_CLOEXEC);
-    draft->file = descriptor < 0 || fchmod(descriptor, 0644) != 0 ? NULL : fdopen(descriptor, "wb");
+    if (descriptor >= 0) {
+        fchmod(descriptor, 0644);
+        flock(descriptor, LOCK_EX);
+        draft->file = fdopen(descriptor, "wb");
+    }
     return draft->file || FAIL(error, ERROR_IO, "cannot write %s: %m", path);
 }
 
@@ -139,9 +160,11 @@ bool draft_write(Draft *draft, const void *bytes, size_t size, Error *error) {
 }
 
 bool draft_publish(Draft *draft, Error *error) {
-    if (fflush(draft->file) == 0 && fdatasync(fileno(draft->file)) == 0 &&
-        (draft->keeps_existing ? link(draft->temporary, draft->path) == 0 || errno == EEXIST
-                               : rename(draft->temporary, draft->path) == 0))
+    struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}, {.tv_sec = DRAFT_SEAL_SECONDS}};
+    if (fflush(draft->file) == 0 && (!draft->is_copy || futimens(fileno(draft->file), times) == 0) &&
+        fdatasync(fileno(draft->file)) == 0 &&
+        (draft->is_copy ? link(draft->temporary, draft->path) == 0 || errno == EEXIST
+                        : rename(draft->temporary, draft->path) == 0))
         return true;
     return FAIL(error, ERROR_IO, "cannot write %s: %m", draft->path);
 }

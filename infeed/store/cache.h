@@ -31,14 +31,17 @@ typedef struct {
 void cache_open(CacheEntry *entry, const CacheOptions *options, uint64_t key, Arena *arena);
 void cache_close(CacheEntry *entry);
 
+enum { DRAFT_SEAL_SECONDS = 1000000000 };
+
 // A file that takes its name only when it is whole. For one thread.
 typedef struct {
     CacheEntry *entry; // NULL outside the cache
     const char *path;
     char *temporary;
     FILE *file;
-    // If another daemon was first, its file stays: a swap would look like a change of the data.
-    bool keeps_existing;
+    // A copy gets DRAFT_SEAL_SECONDS as its time, so that any later change shows. If another daemon was
+    // first, its copy stays: a swap would look like a change of the data.
+    bool is_copy;
 } Draft;
 
 // Needs `draft_close` also after a failure.

@@ -41,6 +41,13 @@ size_t files_common_prefix(const Files *files) {
     return prefix;
 }
 
+int64_t files_total_size(const Files *files) {
+    int64_t total = 0;
+    for (size_t i = 0; i < files->count; i++)
+        total = size_add(total, files->at[i].size);
+    return total;
+}
+
 void files_close(Files *files) {
     for (DataFile *file = files->at; file && file < files->at + files->count; file++) {
         if (file->kept_descriptor >= 0) {

@@ -44,6 +44,8 @@ void files_sort(Files *files);
 // The length of the folder that all the files are under, with its slash.
 size_t files_common_prefix(const Files *files);
 
+int64_t files_total_size(const Files *files);
+
 void files_close(Files *files);
 
 // For any thread. With `keep`, the descriptor stays open for later reads while the process has some to spare.

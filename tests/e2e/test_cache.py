@@ -7,7 +7,17 @@ import pytest
 
 import infeedd
 import writers
-from support import assert_mentions, joined, pipeline, read_all, run, running, write_config, write_tfrecord
+from support import (
+    assert_mentions,
+    joined,
+    pipeline,
+    read_all,
+    run,
+    running,
+    write_config,
+    write_files,
+    write_tfrecord,
+)
 
 
 def numbers(path, **source):
@@ -33,13 +43,13 @@ def data(tmp_path):
 def test_an_index_is_kept_in_version_1_and_used(tmp_path, data):
     assert "using the index" not in check(tmp_path, numbers(data)).stderr
     (index,) = tmp_path.glob("cache/*/*")
-    words, size = struct.unpack("<12Q", index.read_bytes()), data.stat().st_size
+    words, size = struct.unpack("<13Q", index.read_bytes()), data.stat().st_size
     assert (index.read_bytes()[:8], words[1]) == (b"feedindx", 1)
-    assert words[3:11] == (3, 0, 0, 4, 0, size // 3, 2 * size // 3, size)
+    assert words[3:12] == (3, 0, 0, 0, 4, 0, size // 3, 2 * size // 3, size)
     assert "using the index" in check(tmp_path, numbers(data)).stderr
 
 
-@pytest.mark.parametrize("word", range(12))
+@pytest.mark.parametrize("word", range(13))
 def test_a_damaged_index_is_made_again(tmp_path, data, word):
     check(tmp_path, numbers(data))
     (index,) = tmp_path.glob("cache/*/*")
@@ -90,3 +100,32 @@ def test_unpacked_files_stay_within_the_limit_and_those_in_use_stay(tmp_path):
     assert check(tmp_path, numbers("b"), **limit).returncode == 0
     assert sum(file.stat().st_size for file in tmp_path.glob("cache/*/*")) <= limit["cache_folder_limit"]
     assert (tmp_path / "cache/precious").exists()
+
+
+@pytest.fixture
+def packed(tmp_path):
+    (tmp_path / "packed").mkdir()
+    writers.tfrecord(tmp_path / "packed", "GZIP")
+    return numbers("packed")
+
+
+def test_a_damaged_unpacked_file_is_made_again(tmp_path, packed):
+    check(tmp_path, packed)
+    copy = next(tmp_path.glob("cache/*/0.unpacked"))
+    sound = copy.read_bytes()
+    copy.write_bytes(sound[:1000])
+    assert "30 samples" in check(tmp_path, packed).stdout
+    assert copy.read_bytes() == sound
+
+
+def test_what_an_interrupted_start_left_is_removed(tmp_path, packed):
+    write_files(tmp_path, {"cache/dataset-0/.draft-abcdef": b"half a file"})
+    assert check(tmp_path, packed).returncode == 0
+    assert not list(tmp_path.glob("cache/*/.draft-*"))
+
+
+def test_a_dataset_that_cannot_fit_evicts_nothing(tmp_path, data, packed):
+    check(tmp_path, numbers(data))
+    (index,) = tmp_path.glob("cache/*/index")
+    assert_mentions(check(tmp_path, packed, cache_folder_limit="20KiB").stderr, "cache_folder_limit")
+    assert index.exists()
