@@ -1,5 +1,6 @@
 #include "infeed/guess.h"
 
+#include <jansson.h>
 #include <string.h>
 
 enum { MOST_FILES_TRIED = 64 };
@@ -23,13 +24,27 @@ const Format *guess_file(DataFile *file) {
             format = guess_head(scanner_inflate_head(&scanner, inflated));
     }
     scanner_close(&scanner);
-    return format;
+    // An .npz file starts like any zip file, and can only be read whole.
+    const char *extension = strrchr(file->path, '.');
+    return !format && file->size > 0 && extension && strcmp(extension, ".npz") == 0 ? &format_files : format;
+}
+
+Paths guess_tfds_splits(const DataFile *file, Arena *arena) {
+    Paths names = {0};
+    if (strcmp(basename(file->path), TFDS_INFO_NAME) != 0)
+        return names;
+    json_t *info = json_load_file(file->path, 0, NULL), *splits = json_object_get(info, "splits");
+    for (size_t i = 0; i < json_array_size(splits); i++) {
+        const json_t *split = json_array_get(splits, i);
+        const char *name = json_string_value(json_object_get(split, "name"));
+        if (name && json_array_size(json_object_get(split, "shardLengths")) > 0)
+            *ARENA_PUSH(arena, names.at, names.count) = arena_printf(arena, "%s", name);
+    }
+    json_decref(info);
+    return names;
 }
 
 const Format *guess_files(const Files *files) {
-    for (size_t i = 0; i < files->count; i++)
-        if (strcmp(basename(files->at[i].path), TFDS_INFO_NAME) == 0)
-            return &format_tfds;
     int64_t bytes[MOST_FORMATS] = {0};
     int best = 0;
     for (size_t i = 0; i < files->count; i += files->count / MOST_FILES_TRIED + 1) {
@@ -45,8 +60,10 @@ const Format *guess_files(const Files *files) {
 void guess_advise(DataFile *file, const Format *given, Error *error) {
     const Format *format = guess_file(file);
     Error cause = *error;
-    if (strcmp(basename(file->path), TFDS_INFO_NAME) == 0)
+    Arena arena = {0};
+    if (guess_tfds_splits(file, &arena).count > 0)
         format = &format_tfds;
+    arena_destroy(&arena);
     if (format && format != given)
         error_format(error, cause.kind, "%s; it looks like `format: %s`", cause.message, format->name);
 }

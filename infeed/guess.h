@@ -3,10 +3,15 @@
 
 #include "infeed/dataset.h"
 
+extern const Format format_files, format_image_folder, format_npy;
+
 // By its first bytes, also through gzip. NULL if it looks like none.
 const Format *guess_file(DataFile *file);
 
-// By the name of a TensorFlow Datasets folder's description, or else by the files that are most of the bytes.
+// Empty unless this is TensorFlow Datasets' description: Hugging Face gives its own the same name.
+Paths guess_tfds_splits(const DataFile *file, Arena *arena);
+
+// By the files that are most of the bytes.
 const Format *guess_files(const Files *files);
 
 // Adds to a message that the file has another format than `given`, if it seems to.

@@ -1,30 +1,50 @@
 #include "infeed/survey.h"
 
+#include <archive.h>
+#include <archive_entry.h>
 #include <math.h>
 #include <string.h>
 
 #include "transforms/cast.h"
+#include "transforms/npy.h"
+#include "transforms/op.h"
+
+// Fewer samples are read where they are as large as volumes.
+#define SURVEY_BYTES GIB
+enum { FEWEST_SAMPLES = 8 };
+
+extern const Op op_decode_npy;
 
 static void widen(Span *span, double value) {
     *span = (Span){fmin(span->low, value), fmax(span->high, value)};
 }
 
-static FeatureSurvey *entry_for(Survey *survey, const char *name, const Sample *sample, Arena *arena) {
+static FeatureSurvey *entry_for(Survey *survey, const char *name, const char *array, const Sample *sample,
+                                Arena *arena) {
     for (int i = 0; i < survey->feature_count; i++)
-        if (strcmp(survey->features[i].name, name) == 0)
+        if (strcmp(survey->features[i].name, name) == 0 &&
+            (!array || (survey->features[i].array && strcmp(survey->features[i].array, array) == 0)))
             return &survey->features[i];
     if (survey->feature_count == SURVEY_FEATURES)
         return NULL;
     Span none = {INFINITY, -INFINITY};
     FeatureSurvey *feature = &survey->features[survey->feature_count++];
     *feature = (FeatureSurvey){arena_printf(arena, "%s", name),
+                               array ? arena_printf(arena, "%s", array) : NULL,
                                sample->dtype,
                                sample->shape,
                                .length = none,
                                .value = none,
-                               .height = none,
-                               .width = none};
+                               .axes = {none, none, none}};
     return feature;
+}
+
+static void note_png(FeatureSurvey *feature, Bytes bytes) {
+    enum { DEPTH_AT = 24, COLOR_TYPE_AT = 25, RGB = 2, RGBA = 6 };
+    if (bytes.size <= COLOR_TYPE_AT)
+        return;
+    feature->value_png_count += bytes.data[COLOR_TYPE_AT] != RGB && bytes.data[COLOR_TYPE_AT] != RGBA;
+    feature->deep_png_count += bytes.data[DEPTH_AT] == 16;
 }
 
 static void note_bytes(FeatureSurvey *feature, Bytes bytes) {
@@ -34,8 +54,11 @@ static void note_bytes(FeatureSurvey *feature, Bytes bytes) {
     if (image_open(&image, bytes, &ignored)) {
         feature->image_count++;
         feature->turned_count += image_orientation(&image) != 1;
-        widen(&feature->height, (double)image.size[0]);
-        widen(&feature->width, (double)image.size[1]);
+        feature->axis_count = 2;
+        if (image.codec == &png_codec)
+            note_png(feature, bytes);
+        widen(&feature->axes[0], (double)image.size[0]);
+        widen(&feature->axes[1], (double)image.size[1]);
         if (!strstr(feature->codecs.chars, image.codec->name))
             text_list(&feature->codecs, image.codec->name);
     } else if (text_to_int(bytes, &number)) {
@@ -60,6 +83,80 @@ static void note(FeatureSurvey *feature, const Sample *sample) {
     }
 }
 
+static const char *likely_layout(const Shape *shape) {
+    enum { MOST_CHANNELS = 4 };
+    if (shape->rank != 3 && shape->rank != 4)
+        return NULL;
+    if (shape->sizes[shape->rank - 1] <= MOST_CHANNELS)
+        return shape->rank == 3 ? "HWC" : NULL;
+    if (shape->sizes[0] <= MOST_CHANNELS)
+        return shape->rank == 3 ? "CHW" : "CDHW";
+    return NULL;
+}
+
+static void note_axes(FeatureSurvey *feature, const Shape *shape) {
+    if (feature->array_count++ == 0)
+        feature->layout = likely_layout(shape);
+    const char *layout = feature->layout ? feature->layout : shape->names;
+    feature->axis_count = 0;
+    for (int axis = 0; shape->rank >= 2 && shape->rank <= 4 && axis < shape->rank; axis++)
+        if (layout[axis] != 'C' && feature->axis_count < (int)COUNT_OF(feature->axes))
+            widen(&feature->axes[feature->axis_count++], (double)shape->sizes[axis]);
+}
+
+// Returns whether the bytes are an array. Only files like the first count, as a field takes no others.
+static bool note_array(Survey *survey, const char *name, const char *array, Sample sample, Arena *arena,
+                       Scratch *scratch) {
+    Problems problems = {.arena = arena};
+    Error ignored;
+    Value *given = value_new(arena, VALUE_MAP, (Place){.file = "inspect"});
+    void *params = arena_alloc(arena, 1, op_decode_npy.params_size);
+    if (array)
+        value_append(arena, given, value_scalar(arena, "array", given->place),
+                     value_scalar(arena, array, given->place));
+    if (!args_parse(op_decode_npy.args, given, op_decode_npy.name, params, &problems) ||
+        !op_decode_npy.apply(params, &sample, &(SampleContext){.scratch = scratch}, &ignored))
+        return false;
+    FeatureSurvey *feature = entry_for(survey, name, array, &sample, arena);
+    if (feature && feature->dtype == sample.dtype && feature->shape.rank == sample.shape.rank) {
+        note(feature, &sample);
+        note_axes(feature, &sample.shape);
+    }
+    return true;
+}
+
+static Paths list_arrays(Bytes npz, Arena *arena) {
+    Paths names = {0};
+    struct archive *zip = archive_read_new();
+    if (!zip)
+        return names;
+    archive_read_support_format_zip_seekable(zip);
+    bool is_open = archive_read_open_memory(zip, npz.data, npz.size) == ARCHIVE_OK;
+    for (struct archive_entry *entry;
+         is_open && names.count < SURVEY_FEATURES && archive_read_next_header(zip, &entry) == ARCHIVE_OK;) {
+        const char *path = archive_entry_pathname(entry), *dot = path ? strrchr(path, '.') : NULL;
+        if (dot)
+            *ARENA_PUSH(arena, names.at, names.count) = arena_strndup(arena, path, dot - path);
+    }
+    archive_read_free(zip);
+    return names;
+}
+
+static bool starts_with(Bytes bytes, const char *magic) {
+    return bytes.size >= strlen(magic) && memcmp(bytes.data, magic, strlen(magic)) == 0;
+}
+
+static bool note_arrays(Survey *survey, const char *name, Sample sample, Arena *arena, Scratch *scratch) {
+    Bytes bytes = sample_bytes(&sample);
+    Paths arrays = starts_with(bytes, "PK") ? list_arrays(bytes, arena) : (Paths){0};
+    if (arrays.count == 1 || starts_with(bytes, NPY_MAGIC))
+        return note_array(survey, name, NULL, sample, arena, scratch);
+    bool any = false;
+    for (size_t i = 0; i < arrays.count; i++)
+        any |= note_array(survey, name, arrays.at[i], sample, arena, scratch);
+    return any;
+}
+
 static bool note_record(Survey *survey, const Dataset *dataset, uint64_t id, Scratch *scratch, Error *error) {
     Record record;
     Text name;
@@ -69,7 +166,9 @@ static bool note_record(Survey *survey, const Dataset *dataset, uint64_t id, Scr
         Sample sample;
         if (!dataset_feature(dataset, &record, name.chars, &sample, scratch, error))
             continue; // such as a list of strings, which no field can take
-        FeatureSurvey *feature = entry_for(survey, name.chars, &sample, dataset->arena);
+        if (sample.dtype == DTYPE_BYTES && note_arrays(survey, name.chars, sample, dataset->arena, scratch))
+            continue;
+        FeatureSurvey *feature = entry_for(survey, name.chars, NULL, &sample, dataset->arena);
         if (feature && feature->dtype == sample.dtype)
             note(feature, &sample);
     }
@@ -80,7 +179,11 @@ bool survey_take(Survey *survey, const Dataset *dataset, Error *error) {
     Budget budget = {.limit = dataset->environment.memory_limit};
     Scratch scratch = {.budget = &budget};
     bool ok = true;
-    *survey = (Survey){.sample_count = min64((int64_t)dataset->sample_count, SURVEY_SAMPLES)};
+    int64_t bytes = 0, count = (int64_t)dataset->sample_count;
+    for (size_t i = 0; i < dataset->files.count; i++)
+        bytes += dataset->files.at[i].size;
+    *survey = (Survey){.sample_count = min64(count, clamp64(SURVEY_BYTES / (bytes / count + 1),
+                                                            FEWEST_SAMPLES, SURVEY_SAMPLES))};
     for (int64_t i = 0; ok && i < survey->sample_count; i++) {
         if (!note_record(survey, dataset,
                          (dataset->sample_count - 1) * i / max64(survey->sample_count - 1, 1), &scratch,

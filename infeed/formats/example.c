@@ -64,7 +64,8 @@ static int64_t read_numbers(Bytes list, DType dtype, void *out) {
 }
 
 static bool fail_damaged(Error *error) {
-    return FAIL(error, ERROR_BAD_SAMPLE, "the record is not a tf.Example");
+    return FAIL(error, ERROR_BAD_SAMPLE,
+                "the record is not a tf.Example; `from: " EXAMPLE_WHOLE_RECORD "` gives its bytes");
 }
 
 static bool read_bytes(Bytes list, const char *name, Sample *sample, Error *error) {
@@ -87,6 +88,10 @@ bool example_feature(const Dataset *dataset, const Record *record, const char *n
     while (next_entry(&entries)) // the last of a key counts, as in any protobuf map
         if (entries.key.size == length && memcmp(entries.key.data, name, length) == 0)
             feature = entries.value;
+    if ((entries.is_damaged || !feature.data) && strcmp(name, EXAMPLE_WHOLE_RECORD) == 0) {
+        *sample = sample_from_bytes(record->content);
+        return true;
+    }
     if (entries.is_damaged)
         return fail_damaged(error);
     if (!feature.data)
@@ -110,8 +115,20 @@ bool example_feature(const Dataset *dataset, const Record *record, const char *n
     return true;
 }
 
+// Short text can pass for a message of unknown fields, so anything but an empty record needs `features`.
+static bool is_example(Bytes content) {
+    Entries entries = {.example = content};
+    while (next_entry(&entries))
+        continue;
+    return !entries.is_damaged && (entries.features.data || content.size == 0);
+}
+
 bool example_feature_name(const Dataset *dataset, const Record *record, int index, Text *name) {
     (void)dataset;
+    if (!is_example(record->content)) {
+        text_append(name, EXAMPLE_WHOLE_RECORD);
+        return index == 0;
+    }
     Entries entries = {.example = record->content};
     for (int i = 0; i <= index; i++)
         if (!next_entry(&entries))

@@ -3,6 +3,9 @@
 
 #include "infeed/dataset.h"
 
+// The record's bytes as they are, unless it is a tf.Example with a key of this name.
+#define EXAMPLE_WHOLE_RECORD "record"
+
 bool example_feature(const Dataset *dataset, const Record *record, const char *name, Sample *sample,
                      Scratch *scratch, Error *error);
 bool example_feature_name(const Dataset *dataset, const Record *record, int index, Text *name);

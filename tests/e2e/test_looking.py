@@ -1,12 +1,16 @@
-"""The commands that show what is in a dataset: `check --data` and `preview`."""
+"""The commands that show what is in a dataset: `inspect`, `check --data` and `preview`."""
 
 import contextlib
+import io
+import json
 import os
 import re
 import subprocess
+import tarfile
 
 import numpy as np
 import pytest
+import yaml
 from PIL import Image
 
 from support import (
@@ -15,12 +19,19 @@ from support import (
     assert_mentions,
     encoded,
     folder,
+    imagenet_example,
     picture,
     pipeline,
+    read_all,
     run,
+    running,
+    serving,
     synthetic,
+    tfrecord,
+    valid_rows,
     write_config,
     write_files,
+    write_tfrecord,
 )
 
 SIDE, GAP, BACKGROUND = 128, 4, 96
@@ -168,3 +179,206 @@ def test_preview_says_why_it_has_no_sheet(tmp_path):
         result = run("preview", "-c", config, name, "-o", path)
         assert result.returncode == status
         assert reason in result.stderr
+
+
+PHOTO = encoded(picture(0, 40, 30))
+REGIONS = np.kron(np.random.default_rng(0).choice([0, 200], (3, 4)), np.ones((10, 10))).astype(np.uint8)
+MASK = encoded(Image.fromarray(REGIONS), "PNG")
+PHOTO_OF_MASK = encoded(Image.fromarray(REGIONS).convert("RGB"), quality=95)
+
+
+def run_starter(path):
+    """The starter's pipelines, and each one's fields as the daemon serves them."""
+    result = run("inspect", path, "--yaml")
+    assert result.returncode == 0, result.stderr
+    config, served = yaml.safe_load(result.stdout), {}
+    with running(config) as daemon:
+        for name in config["pipelines"]:
+            batches = read_all(daemon, name)
+            served[name] = {field: valid_rows(batches, field) for field in batches[0]}
+    return config["pipelines"], served
+
+
+def counts(served):
+    return {name: len(fields["_id"]) for name, fields in served.items()}
+
+
+def assert_evaluates(recipe):
+    assert "shuffle" not in recipe
+    assert "center_resized_crop" in str(recipe["fields"])
+    assert "random" not in str(recipe["fields"])
+
+
+def assert_masks_follow(fields):
+    assert set(np.unique(fields["mask"])) == {0, 200}
+    bright = fields["image"][..., 0].astype(np.float32) > -0.4
+    assert (bright == (fields["mask"][..., 0] > 0)).mean() > 0.95
+
+
+@pytest.mark.parametrize(
+    "others",
+    [
+        {},
+        {"README.md": b"About", "train-notes.txt": b"x", "_SUCCESS": b""},
+        {
+            "dataset_info.json": json.dumps(
+                {"splits": {"train": {"name": "train", "num_examples": 6}}}
+            ).encode()
+        },
+    ],
+)
+@pytest.mark.parametrize("name", ["{}-0000{}-of-00002", "{}/{}.tfrecord", "set_{}{}.record"])
+def test_inspect_gives_each_split_of_shards_a_pipeline(tmp_path, name, others):
+    for split, labels in {"train": [0, 1, 2], "validation": [1, 2]}.items():
+        for shard in range(2):
+            path = tmp_path / name.format(split, shard)
+            path.parent.mkdir(exist_ok=True)
+            write_tfrecord(path, [imagenet_example(PHOTO, label) for label in labels])
+    pipelines, served = run_starter(write_files(tmp_path, others))
+    assert counts(served) == {"train": 6, "validation": 4}
+    assert served["validation"]["label"].tolist() == [1, 2, 1, 2]
+    assert pipelines["train"]["shuffle"]
+    assert_evaluates(pipelines["validation"])
+
+
+def test_inspect_offers_the_tfds_splits_that_were_copied(tmp_path):
+    splits = [{"name": name, "shardLengths": ["2"]} for name in ["test", "train", "validation"]]
+    write_files(tmp_path, {"dataset_info.json": json.dumps({"name": "d", "splits": splits}).encode()})
+    for name in ["train", "validation"]:
+        write_tfrecord(tmp_path / f"d-{name}.tfrecord-00000-of-00001", [{"image": PHOTO}] * 2)
+    pipelines, served = run_starter(tmp_path)
+    assert counts(served) == {"train": 2, "validation": 2}
+    assert pipelines["validation"]["source"]["format"] == "tfds"
+    assert_evaluates(pipelines["validation"])
+    assert "leaving out test" in run("inspect", tmp_path).stderr
+
+
+def test_inspect_finds_class_folders_under_splits(tmp_path):
+    names = ["train/cat/0", "train/cat/1", "train/dog/0", "val/cat/0", "val/dog/0"]
+    pipelines, served = run_starter(write_files(tmp_path, {f"{name}.jpg": PHOTO for name in names}))
+    assert sorted(served["train"]["label"]) == [0, 0, 1]
+    assert served["val"]["label"].tolist() == [0, 1]
+    assert_evaluates(pipelines["val"])
+    write_files(tmp_path, {"val/ant/0.jpg": PHOTO})
+    assert "labels do not agree" in run("inspect", tmp_path).stderr
+
+
+@pytest.mark.parametrize(
+    "classes", [["bus", "train"], ["ant", "bee", "bullet_train", "test_tube"], ["mask", "no_mask"]]
+)
+def test_inspect_leaves_classes_that_sound_like_something_else(tmp_path, classes):
+    _, served = run_starter(write_files(tmp_path, {f"{name}/0.jpg": PHOTO for name in classes}))
+    assert sorted(served["train"]["label"]) == list(range(len(classes)))
+
+
+@pytest.mark.parametrize(
+    ("image", "mask"),
+    [
+        ("images/{split}/{i}.jpg", "annotations/{split}/{i}.png"),
+        ("{split}/images/img{i}.jpg", "{split}/masks/mask{i}.png"),
+        ("{split}/{i}.jpg", "{split}/{i}.png"),
+        ("images/{split}_{i}.jpg", "masks/{split}_{i}_seg.png"),
+    ],
+)
+def test_inspect_pairs_images_with_masks(tmp_path, image, mask):
+    for split, i in [("train", 9), ("train", 10), ("train", 11), ("val", 1), ("val", 2)]:
+        write_files(
+            tmp_path, {image.format(split=split, i=i): PHOTO_OF_MASK, mask.format(split=split, i=i): MASK}
+        )
+    pipelines, served = run_starter(tmp_path)
+    assert counts(served) == {"train": 3, "val": 2}
+    for name, fields in served.items():
+        assert pipelines[name]["fields"]["mask"]["transforms"][0] == "decode_mask"
+        assert_masks_follow(fields)
+
+
+def test_inspect_does_not_take_incomplete_pairs_for_classes(tmp_path):
+    files = {
+        "images/a.jpg": PHOTO,
+        "images/b.jpg": PHOTO,
+        "images/c.jpg": PHOTO,
+        "masks/a.png": MASK,
+        "masks/b.png": MASK,
+    }
+    result = run("inspect", write_files(tmp_path, files))
+    assert result.returncode != 0
+    assert_mentions(result.stderr, '"c" has no mask', "keys")
+
+
+@pytest.mark.parametrize(
+    ("name", "mask"),
+    [
+        ("mask.png", MASK),
+        ("png", MASK),
+        ("seg.png", encoded(Image.fromarray(REGIONS).convert("RGB"), "PNG")),
+        ("label.png", encoded(Image.fromarray(REGIONS.astype(np.uint16)), "PNG")),
+    ],
+    ids=["grey", "unnamed", "rgb", "16 bits"],
+)
+def test_inspect_knows_a_mask_among_the_features(tmp_path, name, mask):
+    sample = {name: mask, "z.jpg": PHOTO_OF_MASK}
+    with tarfile.open(tmp_path / "a.tar", "w") as tar:
+        for i in range(4):
+            for extension, content in sample.items():
+                member = tarfile.TarInfo(f"{i}.{extension}")
+                member.size = len(content)
+                tar.addfile(member, io.BytesIO(content))
+    for path in [tmp_path / "a.tar", write_tfrecord(tmp_path / "a.tfrecord", [sample] * 4)]:
+        assert_masks_follow(run_starter(path)[1]["train"])
+
+
+@pytest.mark.parametrize("kind", ["alone", "pairs", "channels", "npz"])
+@pytest.mark.parametrize("growth", [0, 1])
+def test_inspect_reads_one_volume_from_each_file(tmp_path, kind, growth):
+    for i, name in enumerate(["train_0", "train_1", "train_2", "val_0", "val_1"]):
+        volume = np.random.default_rng(i).integers(0, 9, (130 + i * growth, 6, 7 + i * growth), np.int16)
+        if kind == "npz":
+            np.savez(tmp_path / name, image=volume, seg=volume)
+        else:
+            np.save(tmp_path / f"{name}_x", volume[None] if kind == "channels" else volume)
+        if kind in ("pairs", "channels"):
+            np.save(tmp_path / f"{name}_y", volume)
+    _, served = run_starter(tmp_path)
+    assert counts(served) == {"train": 3, "val": 2}
+    assert served["train"]["image"].shape[:3] == (3, 128, 6)
+    for fields in served.values() if kind != "alone" else []:
+        np.testing.assert_array_equal(fields["image"].reshape(fields["mask"].shape), fields["mask"])
+
+
+@pytest.mark.parametrize(("name", "shape"), [("a", (5, 8, 8, 3)), ("a", (5, 8)), ("shard", (5, 8, 8))])
+def test_inspect_slices_stacks_of_samples(tmp_path, name, shape):
+    for i in range(2):
+        np.save(tmp_path / f"{name}{i}", np.zeros(shape, np.uint8))
+    assert run_starter(tmp_path)[1]["train"]["data"].shape == (10, *shape[1:])
+
+
+@pytest.mark.parametrize(
+    ("path", "count", "field"),
+    [
+        ("segmentation/ade20k", 3, "mask"),
+        ("segmentation/voc_fcn", 1, "mask"),
+        ("segmentation/voc_berkeley", 1, "mask"),
+        ("volumes", 1, "image"),
+        ("volumes/HGG*", 1, "mask"),
+    ],
+)
+def test_starters_for_real_masks_and_volumes_run(real_data, path, count, field):
+    (fields,) = run_starter(real_data / path)[1].values()
+    assert len(fields[field]) == count
+
+
+def test_records_that_are_not_examples_are_read_whole(tmp_path):
+    _, served = run_starter(write_tfrecord(tmp_path / "photos", [PHOTO] * 3))
+    assert served["train"]["image"].shape == (3, 30, 30, 3)
+    lines = [b"hi", b"a line", b"\xff"]
+    fields = run_starter(write_tfrecord(tmp_path / "lines", lines))[1]["train"]
+    rows = zip(fields["record"], fields["record_length"].ravel(), strict=True)
+    assert {row[:length].tobytes() for row, length in rows} == set(lines)
+
+
+def test_an_examples_own_record_key_wins(tmp_path):
+    path = write_tfrecord(tmp_path / "keyed", [{"record": 7}])
+    with serving({"p": pipeline(tfrecord(path), feature="record")}) as daemon:
+        assert valid_rows(read_all(daemon, "p")).tolist() == [7]
+    report = run("inspect", write_tfrecord(tmp_path / "plain", [{"label": 7}])).stdout
+    assert not re.search(r"^  record ", report, re.MULTILINE)
