@@ -3,7 +3,7 @@
 import pytest
 
 import infeedd
-from support import TRAIN_TRANSFORMS, digest, pipeline, read_all, serving
+from support import TRAIN_TRANSFORMS, digest, joined, pipeline, read_all, serving
 
 
 def digests(photos, transport="shm", **options):
@@ -61,3 +61,21 @@ def test_one_digest(photos, plainest, options):
 def test_one_digest_on_real_photos(real_photos):
     plainest = digests(real_photos, threads=2, cpu="scalar", io="pread")
     assert digests(real_photos, "grpc", threads=16) == plainest
+
+
+def test_the_vit_recipe_has_one_digest_across_threads_cpus_and_shards(photos):
+    steps = [
+        *TRAIN_TRANSFORMS[:3],
+        {"color_jitter": {"contrast": 0.3}},
+        {"rand_augment": "rand-m9-mstd0.5-inc1"},
+        "random_erase",
+    ]
+    recipe = pipeline(photos.source, steps, feature="image/encoded", batch_size=12, shuffle=True, repeats=3)
+    recipe["fields"]["label"] = {"from": "image/class/label"}
+    recipe["mix"] = {"classes": 6, "mixup": 0.8, "cutmix": 1.0}
+    with serving({"p": recipe}, threads=1, cpu="scalar") as daemon:
+        whole = read_all(daemon, "p")
+    with serving({"p": recipe}, threads=7) as daemon:
+        steps_of_shards = zip(*(read_all(daemon, "p", shard=(i, 3)) for i in range(3)), strict=True)
+        rejoined = [{name: joined(shards, name) for name in shards[0]} for shards in steps_of_shards]
+    assert digest(rejoined) == digest(whole)
