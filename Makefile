@@ -6,8 +6,9 @@ CFLAGS ?= -O3 -g
 PYTHON := $(VENV)/bin/python
 
 LIBRARIES := libuv grpc libprotobuf-c liburing libjpeg libpng libisal libxxhash yaml-0.1 jansson libmicrohttpd libsystemd \
-	libwebp libwebpdemux stb libarchive zlib libzstd libbrotlidec
-WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(if $(WERROR),-Werror)
+	libwebp libwebpdemux stb libarchive zlib libzstd libbrotlidec libcurl expat
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wno-missing-field-initializers \
+	$(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 # Fused multiply-add would make the bytes depend on the CPU.
 BASE_FLAGS = -std=gnu11 -D_GNU_SOURCE -I. -isystem $(BUILD) -pthread -ffp-contract=off -fno-math-errno \
@@ -18,7 +19,7 @@ LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -pthread -Wl,--as-needed -o $@ $
 
 ISA_FOLDER := $(if $(findstring x86_64,$(shell $(CC) -dumpmachine 2>/dev/null || uname -m)),x86,arm)
 SOURCES := $(wildcard base/*.c transforms/*.c transforms/ops/*.c transforms/$(ISA_FOLDER)/*.c \
-	infeed/*.c infeed/*/*.c config/*.c)
+	infeed/*.c infeed/*/*.c infeed/*/*/*.c config/*.c)
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 LIBRARY_OBJECTS := $(call objects,$(SOURCES))
 PROTOS := $(patsubst %.proto,$(BUILD)/%.pb-c.c,$(shell find proto -name '*.proto'))

@@ -125,3 +125,8 @@ bool text_to_int(Bytes text, int64_t *value) {
     *value = strtoll(memcpy(digits, text.data, text.size), &end, 10);
     return end != digits && errno == 0 && end + strspn(end, " \t\r\n") == digits + text.size;
 }
+
+bool text_is_url(const char *text) {
+    size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789");
+    return length > 0 && text_starts_with(text + length, "://");
+}

@@ -29,3 +29,4 @@ void text_escape(char *out, size_t size, const char *raw);
 bool text_to_int(Bytes text, int64_t *value);
 
 bool text_starts_with(const char *text, const char *prefix);
+bool text_is_url(const char *text);

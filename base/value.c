@@ -59,7 +59,7 @@ const char *value_path(Arena *arena, const Value *value) {
     const char *home = getenv("HOME");
     if (home && text_starts_with(value->text, "~/"))
         return arena_printf(arena, "%s%s", home, value->text + 1);
-    if (value->text[0] == '/' || !value->place.folder)
+    if (value->text[0] == '/' || text_is_url(value->text) || !value->place.folder)
         return value->text;
     return arena_printf(arena, "%s/%s", value->place.folder, value->text);
 }

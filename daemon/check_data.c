@@ -141,14 +141,25 @@ static bool claim(Checker *checker) {
     return checker->first < checker->end;
 }
 
+// Whoever enters a stretch of the dataset asks a remote store for that and the next.
+static void expect_ahead(const Checker *checker) {
+    const Dataset *dataset = checker->survey->plan->pipeline->dataset;
+    int64_t stretch = round_up(64 * MIB / (dataset->sample_bytes + 1) + 1, SAMPLES_PER_CLAIM);
+    if (checker->first % stretch == 0)
+        dataset_expect(dataset, checker->first,
+                       min64(2 * stretch, (int64_t)(dataset->sample_count - checker->first)));
+}
+
 static void *run_checker(void *untyped) {
     Checker *checker = untyped;
     Scratch scratch = {.budget = &checker->survey->budget};
     Error error;
-    while (claim(checker))
+    while (claim(checker)) {
+        expect_ahead(checker);
         for (uint64_t id = checker->first; id < checker->end; id++)
             if (!check_sample(checker, id, &scratch, &error))
                 report(checker, &error);
+    }
     scratch_destroy(&scratch);
     return NULL;
 }

@@ -52,14 +52,11 @@ static void print_skipped(size_t count, const char *example) {
 }
 
 static void print_report(const Dataset *dataset, const Survey *survey) {
-    int64_t bytes = 0;
     Text classes = {0};
-    for (size_t i = 0; i < dataset->files.count; i++)
-        bytes += dataset->files.at[i].size;
     for (size_t i = 0; i < dataset->classes.count && i <= MOST_CLASSES_SHOWN; i++)
         text_list(&classes, i < MOST_CLASSES_SHOWN ? dataset->classes.at[i] : "...");
     printf("%s: %" PRIu64 " samples in %zu files, %s\n", dataset->declared->name, dataset->sample_count,
-           dataset->files.count, text_size(bytes).chars);
+           dataset->files.count, text_size(files_total_size(&dataset->files)).chars);
     print_skipped(dataset->skipped_count, dataset->skipped_example);
     if (dataset->classes.count > 0)
         printf("%zu classes: %s\n", dataset->classes.count, command_plain(classes.chars).chars);
@@ -97,11 +94,33 @@ static bool have_same_classes(const Dataset *a, const Dataset *b) {
     return same;
 }
 
+// --set gives keys of the source, such as a bucket's credentials.
+static void add_settings(Value *source, const Invocation *invocation, Place place, Arena *arena) {
+    for (size_t i = 0; i < invocation->source.override_count; i++) {
+        const Override *given = &invocation->source.overrides[i];
+        value_append(arena, source, value_scalar(arena, given->key, place),
+                     value_scalar(arena, given->value, place));
+    }
+}
+
+static bool find_sources(Discovery *found, const Invocation *invocation, Arena *arena, Error *error) {
+    Place place = {.file = "inspect", .folder = getcwd(arena_alloc(arena, PATH_MAX, 1), PATH_MAX)};
+    Problems problems = {.arena = arena};
+    Value *settings = value_new(arena, VALUE_MAP, place);
+    Remote remote = {.cache = {cache_default_folder(arena), CACHE_DEFAULT_LIMIT}, arena};
+    add_settings(settings, invocation, place, arena);
+    if (!args_parse(remote_args, settings, "--set", &remote.settings, &problems))
+        return FAIL(error, ERROR_INVALID, "%s", problems.items[0].text);
+    bool ok = discover(found, value_scalar(arena, invocation->operand, place), &remote, arena, error);
+    remote_close(&remote);
+    for (size_t i = 0; ok && i < found->split_count; i++)
+        add_settings(found->splits[i].source, invocation, place, arena);
+    return ok;
+}
+
 static bool inspect(const Invocation *invocation, Arena *arena, Error *error) {
-    char here[PATH_MAX];
-    Place place = {.file = "inspect", .folder = getcwd(here, sizeof here)};
     Discovery found;
-    if (!discover(&found, value_scalar(arena, invocation->operand, place), arena, error))
+    if (!find_sources(&found, invocation, arena, error))
         return false;
     if (found.skipped.count > 0) {
         fputs(invocation->yaml ? "# " : "", stdout); // one of them may be a damaged shard

@@ -63,6 +63,8 @@ static const Flag flags[] = {
     {"log-level", CONFIGURED, "LEVEL", "error, warning, info or debug", .key = "log_level"},
     {"log-format", SERVE, "FORMAT", "text or json", .key = "log_format"},
     {"set", CONFIGURED, "KEY=VALUE", "any key, as in pipelines.train.seed=1; may be repeated", .key = ""},
+    {"set", INSPECT, "KEY=VALUE", "a key that a URL needs, as in credentials=none; may be repeated",
+     .key = ""},
     {"base-dir", CONFIGURED, "FOLDER", "where the file's relative paths start, if not in its folder",
      MEMBER(source.base_folder, ARG_TEXT)},
     {"exit-with-stdin", SERVE, NULL, "stop when standard input closes", MEMBER(exit_with_stdin, ARG_BOOL)},
@@ -120,11 +122,14 @@ static bool print_topic(const char *topic) {
         print_section("top level", "Flags override these.", config_args);
         print_section("tls", "Paths of files.", tls_args);
         print_section("a pipeline", "Under pipelines.", pipeline_args);
+        print_section("shuffle", "Under a pipeline, for buckets.", partitions_args);
         print_section("mix", "Under a pipeline.", mixing_args);
         print_section("a field", "Under a pipeline's fields.", field_args);
     }
-    if (is_sources)
+    if (is_sources) {
         print_section("any source", "Besides format, and that format's keys.", source_args);
+        print_section("a source with URLs", "For gs://, s3:// and https:// paths.", remote_args);
+    }
     for (const Format *const *format = formats; is_sources && *format; format++)
         print_section((*format)->name, (*format)->help, (*format)->args);
     for (const Op *const *op = ops; is_transforms && *op; op++)

@@ -154,6 +154,14 @@ void metrics_write(Service *service, FILE *out) {
     write_single(out, "infeedd_memory_used_bytes", "Memory counted against memory_limit.",
                  (double)budget_used(budget));
     write_single(out, "infeedd_memory_limit_bytes", "The memory_limit.", (double)budget->limit);
+    write_single(out, "infeedd_remote_requests_total",
+                 "Requests to buckets, web servers and the metadata server.", (double)http_counts.requests);
+    write_single(out, "infeedd_remote_retries_total", "Requests that failed and were made again.",
+                 (double)http_counts.retries);
+    write_single(out, "infeedd_remote_bytes_total", "Bytes that those requests brought.",
+                 (double)http_counts.bytes);
+    write_single(out, "infeedd_remote_cache_bytes", "Disk that the cache of remote files takes.",
+                 (double)fetcher_cached());
     write_single(out, "infeedd_threads", "Worker threads.", options->threads);
     write_single(out, "infeedd_refused_streams_total", "Streams that could not open.",
                  (double)service->refused_count);

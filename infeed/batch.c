@@ -76,10 +76,10 @@ void batch_start_row(const BatchTarget *target, RowTask *task, Reader *reader, O
     const Plan *plan = target->plan;
     uint64_t position = plan_position(plan, target->step, task->row);
     task->record.part_count = 0;
-    task->is_padding = position >= plan->end_position;
+    task->is_padding = !plan_occasion(plan, position, &task->occasion);
     if (!task->is_padding)
-        dataset_start_reads(plan->pipeline->dataset, order_at(&plan->order, position).id, &task->record,
-                            reader, &task->record_memory, &outcome->error);
+        dataset_start_reads(plan->pipeline->dataset, task->occasion.id, &task->record, reader,
+                            &task->record_memory, &outcome->error);
 }
 
 static void fill_row(const BatchTarget *target, RowTask *task, Scratch *scratch, Outcome *outcome) {
@@ -88,7 +88,7 @@ static void fill_row(const BatchTarget *target, RowTask *task, Scratch *scratch,
     Stats *stats = &outcome->stats;
     Error *error = &outcome->error;
     uint64_t position = plan_position(plan, target->step, task->row);
-    Occasion occasion = order_at(&plan->order, position);
+    Occasion occasion = task->occasion;
     int64_t since = clock_thread_cpu();
     for (int attempt = 0;; attempt++) {
         SampleContext context = {.scratch = scratch, .occasion = occasion};

@@ -22,6 +22,7 @@ typedef struct {
 typedef struct {
     int64_t row;
     bool is_padding;
+    Occasion occasion;
     Record record;
     Scratch record_memory;
 } RowTask;

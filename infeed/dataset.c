@@ -6,7 +6,7 @@
 
 #include "infeed/range.h"
 
-enum { MOST_FEATURES_LISTED = 64 };
+enum { MOST_FEATURES_LISTED = 64, MOST_SPREAD = 8 };
 
 static const char *const index_places[] = {"cache", "beside", "off", NULL};
 
@@ -18,16 +18,22 @@ const Arg source_args[] = {
     {0},
 };
 
+static void add_args(Arg **args, size_t *count, const Arg *more, size_t offset, Arena *arena) {
+    for (; more->name; more++) {
+        *ARENA_PUSH(arena, *args, *count) = *more;
+        (*args)[*count - 1].offset += offset;
+    }
+}
+
 // The format's own keys, and then those of every source, whose values follow its parameters.
 static const Arg *joined_args(const Format *format, size_t settings_offset, Arena *arena) {
     Arg *args = NULL;
     size_t count = 0;
-    for (const Arg *arg = format->args; arg->name; arg++)
-        *ARENA_PUSH(arena, args, count) = *arg;
-    for (size_t i = 0; i < COUNT_OF(source_args); i++) {
-        *ARENA_PUSH(arena, args, count) = source_args[i];
-        args[count - 1].offset += settings_offset;
-    }
+    add_args(&args, &count, format->args, 0, arena);
+    add_args(&args, &count, source_args, settings_offset, arena);
+    if (format->scan || format == &format_tfds)
+        add_args(&args, &count, remote_args, settings_offset + offsetof(SourceSettings, remote), arena);
+    *ARENA_PUSH(arena, args, count) = (Arg){0};
     return args;
 }
 
@@ -55,9 +61,14 @@ Dataset *dataset_parse(const Value *source, const Environment *environment, Prob
                     problems))
         return NULL;
     Dataset *dataset = ARENA_NEW(problems->arena, Dataset);
-    *dataset = (Dataset){formats[index],   formats[index],
-                         *environment,     *(SourceSettings *)(params + settings_offset),
-                         .params = params, .arena = problems->arena};
+    *dataset = (Dataset){formats[index],
+                         formats[index],
+                         *environment,
+                         *(SourceSettings *)(params + settings_offset),
+                         .params = params,
+                         .arena = problems->arena,
+                         .remote = ARENA_NEW(problems->arena, Remote)};
+    *dataset->remote = (Remote){dataset->settings.remote, environment->cache, problems->arena};
     return dataset;
 }
 
@@ -103,12 +114,14 @@ bool dataset_open(Dataset *dataset, Error *error) {
                     dataset->files.count ? "; its first file is " : "",
                     dataset->files.count ? dataset->files.at[0].path : "");
     dataset->fingerprint = fingerprint(dataset);
+    dataset->sample_bytes = files_total_size(&dataset->files) / (int64_t)dataset->sample_count;
     const Value *range = dataset->settings.range;
     return (!dataset->own_range || narrow(dataset, dataset->own_range, error)) &&
            (!range || narrow(dataset, range_text(range, dataset->arena), error));
 }
 
 void dataset_close(Dataset *dataset) {
+    remote_close(dataset->remote);
     for (size_t i = 0; dataset->indexes && i < dataset->files.count; i++)
         free(dataset->indexes[i].words);
     dataset->indexes = NULL;
@@ -131,14 +144,45 @@ bool record_is_pending(const Record *record) {
     return false;
 }
 
-void dataset_start_reads(const Dataset *dataset, uint64_t id, Record *record, Reader *reader,
-                         Scratch *scratch, Error *error) {
+static void locate(const Dataset *dataset, uint64_t id, Record *record) {
     record->id = dataset->first_id + id;
     record->key = (Bytes){0};
     record->file = NULL;
     record->number = -1;
     record->part_count = 0;
     dataset->format->locate(dataset, record);
+}
+
+static void widen(const Record *record, int64_t *low, int64_t *high) {
+    for (const Read *part = record->parts; part < record->parts + record->part_count; part++) {
+        *low = min64(*low, part->offset);
+        *high = max64(*high, part->offset + part->size);
+    }
+}
+
+void dataset_expect(const Dataset *dataset, uint64_t first, uint64_t count) {
+    Record record;
+    while (count > 0 && dataset->remote->scheme) {
+        int64_t low = INT64_MAX, high = 0;
+        locate(dataset, first, &record);
+        widen(&record, &low, &high);
+        int64_t in_file = min64((int64_t)count, (int64_t)record.index->sample_count - record.number),
+                each = record_bytes(&record);
+        locate(dataset, first + in_file - 1, &record);
+        widen(&record, &low, &high);
+        // In an unsorted tar file, a few samples can span all of it.
+        bool is_dense = (high - low) / in_file <=
+                        MOST_SPREAD * max64(max64(each, record_bytes(&record)), dataset->sample_bytes);
+        if (record.index->content->object && low < high && is_dense)
+            fetcher_expect(record.index->content, low, high);
+        first += in_file;
+        count -= in_file;
+    }
+}
+
+void dataset_start_reads(const Dataset *dataset, uint64_t id, Record *record, Reader *reader,
+                         Scratch *scratch, Error *error) {
+    locate(dataset, id, record);
     if (record_bytes(record) > RECORD_MAX_BYTES)
         error_format(error, ERROR_BAD_SAMPLE, "the sample takes %s; the limit is %s",
                      text_size(record_bytes(record)).chars, text_size(RECORD_MAX_BYTES).chars);

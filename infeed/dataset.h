@@ -4,6 +4,7 @@
 
 #include "base/args.h"
 #include "infeed/store/reader.h"
+#include "infeed/store/remote/remote.h"
 #include "infeed/store/scanner.h"
 #include "transforms/sample.h"
 
@@ -51,6 +52,7 @@ typedef enum { INDEX_CACHE, INDEX_BESIDE, INDEX_OFF } IndexPlace;
 typedef struct {
     const Value *range;
     int index;
+    RemoteSettings remote;
 } SourceSettings;
 
 extern const Arg source_args[];
@@ -63,12 +65,14 @@ typedef struct {
     const void *params;
     void *state; // the format's
     Arena *arena;
+    Remote *remote;
     Files files, copies;
     CacheEntry cache;
     FileIndex *indexes;    // one for each file, in formats with many samples in a file
     const char *own_range; // one that `open` found, which comes before the source's
     uint64_t first_id;     // where the range starts among the format's samples
     uint64_t sample_count, damaged_count;
+    int64_t sample_bytes; // as stored, on average
     size_t skipped_count; // files that hold no sample
     const char *skipped_example;
     Paths classes, splits;
@@ -118,6 +122,9 @@ void dataset_close(Dataset *dataset);
 
 // So that a format need not read the parts that no field uses.
 bool dataset_wants(const Dataset *dataset, const char *feature);
+
+// Says that these samples will soon be read, which matters to remote files. Never waits.
+void dataset_expect(const Dataset *dataset, uint64_t first, uint64_t count);
 
 // Locates a record and starts its reads. A failure, now or when a read ends, is written to `error`, whose
 // kind must start as ERROR_NONE. With a NULL reader the reads have ended on return.

@@ -16,6 +16,7 @@ typedef struct {
     const Format *format;
     size_t root_length; // the names above the given folder say nothing about the data
     Discovery *found;
+    Remote *remote;
 } Search;
 
 typedef struct {
@@ -99,7 +100,7 @@ static bool matches_only(const Search *search, const Value *glob, const Files *f
     Files matches = {0};
     Error ignored;
     size_t found = 0;
-    if (!files_find(glob, search->arena, &matches, &ignored))
+    if (!files_find(glob, search->remote, search->arena, &matches, &ignored))
         return false;
     for (const DataFile *match = matches.at; match < matches.at + matches.count; match++) {
         if (found < files->count && strcmp(match->path, files->at[found].path) == 0)
@@ -320,11 +321,11 @@ static void leave_skipped_to_folders(Discovery *found) {
     found->skipped.count = kept;
 }
 
-bool discover(Discovery *discovery, const Value *path, Arena *arena, Error *error) {
-    Search search = {arena, path, .found = discovery};
+bool discover(Discovery *discovery, const Value *path, Remote *remote, Arena *arena, Error *error) {
+    Search search = {arena, path, .found = discovery, remote};
     Paths tfds_splits = {0};
     *discovery = (Discovery){0};
-    if (!files_find(path, arena, &search.all, error))
+    if (!files_find(path, remote, arena, &search.all, error))
         return false;
     const DataFile *first = search.all.at;
     const char *root = value_path(arena, path);

@@ -14,4 +14,4 @@ typedef struct {
     Files skipped; // apart from those that a source counts itself
 } Discovery;
 
-bool discover(Discovery *discovery, const Value *path, Arena *arena, Error *error);
+bool discover(Discovery *discovery, const Value *path, Remote *remote, Arena *arena, Error *error);

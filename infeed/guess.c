@@ -29,11 +29,13 @@ const Format *guess_file(DataFile *file) {
     return !format && file->size > 0 && extension && strcmp(extension, ".npz") == 0 ? &format_files : format;
 }
 
-Paths guess_tfds_splits(const DataFile *file, Arena *arena) {
+Paths guess_tfds_splits(DataFile *file, Arena *arena) {
     Paths names = {0};
-    if (strcmp(basename(file->path), TFDS_INFO_NAME) != 0)
+    Bytes text;
+    if (strcmp(basename(file->path), TFDS_INFO_NAME) != 0 || !file_load(file, arena, &text, &(Error){0}))
         return names;
-    json_t *info = json_load_file(file->path, 0, NULL), *splits = json_object_get(info, "splits");
+    json_t *info = json_loadb((const char *)text.data, text.size, 0, NULL),
+           *splits = json_object_get(info, "splits");
     for (size_t i = 0; i < json_array_size(splits); i++) {
         const json_t *split = json_array_get(splits, i);
         const char *name = json_string_value(json_object_get(split, "name"));

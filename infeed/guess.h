@@ -9,7 +9,7 @@ extern const Format format_files, format_image_folder, format_npy;
 const Format *guess_file(DataFile *file);
 
 // Empty unless this is TensorFlow Datasets' description: Hugging Face gives its own the same name.
-Paths guess_tfds_splits(const DataFile *file, Arena *arena);
+Paths guess_tfds_splits(DataFile *file, Arena *arena);
 
 // By the files that are most of the bytes.
 const Format *guess_files(const Files *files);

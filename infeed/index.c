@@ -5,11 +5,9 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/parallel.h"
 #include "infeed/guess.h"
 #include "infeed/index_file.h"
-
-// Scanning waits on storage more than on the CPU.
-enum { SCAN_THREADS = 16, PROGRESS_SECONDS = 2 };
 
 bool index_add_word(FileIndex *index, uint64_t word, Error *error) {
     size_t count = index->word_count;
@@ -27,10 +25,6 @@ typedef struct {
     Dataset *dataset;
     bool has_words; // from a kept index
     DataFile *copies;
-    pthread_mutex_t lock;
-    size_t next, failed; // the first file that failed, so that the message is always the same
-    int64_t reported_ns;
-    Error *error;
 } Build;
 
 static bool describe_copy(DataFile *copy) {
@@ -95,7 +89,8 @@ static bool scan(const Dataset *dataset, FileIndex *index, Error *error) {
     return ok;
 }
 
-static bool prepare_file(Build *build, size_t number, Error *error) {
+static bool prepare_file(void *untyped, size_t number, Error *error) {
+    const Build *build = untyped;
     Dataset *dataset = build->dataset;
     FileIndex *index = &dataset->indexes[number];
     DataFile *file = &dataset->files.at[number];
@@ -117,28 +112,6 @@ static bool prepare_file(Build *build, size_t number, Error *error) {
     return false;
 }
 
-static void *prepare_files(void *untyped) {
-    Build *build = untyped;
-    pthread_mutex_lock(&build->lock);
-    while (build->next < build->failed) {
-        size_t number = build->next++;
-        if (clock_now() - build->reported_ns > PROGRESS_SECONDS * NS_PER_SECOND) {
-            build->reported_ns = clock_now();
-            log_info("indexing file %zu of %zu", number + 1, build->dataset->files.count);
-        }
-        Error error;
-        pthread_mutex_unlock(&build->lock);
-        bool ok = prepare_file(build, number, &error);
-        pthread_mutex_lock(&build->lock);
-        if (!ok && number < build->failed) {
-            build->failed = number;
-            *build->error = error;
-        }
-    }
-    pthread_mutex_unlock(&build->lock);
-    return NULL;
-}
-
 static void number_samples(Dataset *dataset) {
     for (size_t i = 0; i < dataset->files.count; i++) {
         FileIndex *index = &dataset->indexes[i];
@@ -155,14 +128,9 @@ static void number_samples(Dataset *dataset) {
 }
 
 bool index_build(Dataset *dataset, Error *error) {
-    size_t count = dataset->files.count, started = 0;
+    size_t count = dataset->files.count;
     dataset->indexes = arena_alloc(dataset->arena, count, sizeof(FileIndex));
-    Build build = {dataset,
-                   .copies = arena_alloc(dataset->arena, count, sizeof(DataFile)),
-                   PTHREAD_MUTEX_INITIALIZER,
-                   .failed = count,
-                   clock_now(),
-                   error};
+    Build build = {dataset, .copies = arena_alloc(dataset->arena, count, sizeof(DataFile))};
     IndexFile kept = index_file_find(dataset);
     build.has_words = index_file_load(&kept, dataset);
     for (size_t i = 0; i < count; i++)
@@ -170,14 +138,7 @@ bool index_build(Dataset *dataset, Error *error) {
                                      .kept_descriptor = -1};
     dataset->copies = (Files){build.copies, count};
 
-    pthread_t threads[SCAN_THREADS - 1];
-    while (started < COUNT_OF(threads) && started + 1 < count &&
-           pthread_create(&threads[started], NULL, prepare_files, &build) == 0)
-        started++;
-    prepare_files(&build);
-    while (started > 0)
-        pthread_join(threads[--started], NULL);
-    if (build.failed < count)
+    if (!parallel_each(count, prepare_file, &build, "indexing file", error))
         return false;
     index_file_save(&kept, dataset);
     number_samples(dataset);
@@ -191,7 +152,8 @@ const Arg index_path_args[] = {
 
 bool index_open_paths(Dataset *dataset, Error *error) {
     const PathParams *params = dataset->params;
-    return files_find(params->path, dataset->arena, &dataset->files, error) && index_build(dataset, error);
+    return files_find(params->path, dataset->remote, dataset->arena, &dataset->files, error) &&
+           index_build(dataset, error);
 }
 
 FileIndex *index_locate(const Dataset *dataset, Record *record) {

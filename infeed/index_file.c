@@ -8,24 +8,25 @@
 
 #define MAGIC 0x78646E6964656566 // "feedindx"
 
-enum { VERSION = 1, HEADER_WORDS = 3, FILE_WORDS = 5, WORD = sizeof(uint64_t) };
+enum { VERSION = 1, HEADER_WORDS = 4, FILE_WORDS = 5, WORD = sizeof(uint64_t) };
 
 IndexFile index_file_find(Dataset *dataset) {
     const Files *files = &dataset->files;
     size_t prefix = files_common_prefix(files);
-    uint64_t names = args_hash_text(dataset->format->name, 0), stamp = 0;
+    uint64_t names = args_hash_text(dataset->format->name, 0), sizes = 0, stamp = 0;
     for (const DataFile *file = files->at; file < files->at + files->count; file++) {
         names = args_hash_text(file->path + prefix, names);
-        stamp = mix64(mix64(stamp + (uint64_t)file->size) + (uint64_t)file->modified_ns);
+        sizes = mix64(sizes + (uint64_t)file->size);
+        stamp = mix64(stamp + (file->object ? file->object->key : (uint64_t)file->modified_ns));
     }
-    stamp ^= names;
+    stamp ^= sizes ^= names;
     const char *folder = arena_strndup(dataset->arena, files->at[0].path, prefix);
     char absolute[PATH_MAX];
     cache_open(&dataset->cache, &dataset->environment.cache,
                args_hash_text(realpath(prefix ? folder : ".", absolute) ? absolute : folder, stamp),
                dataset->arena);
     return (IndexFile){arena_printf(dataset->arena, "%s.infeedd-%016" PRIx64 ".index", folder, names),
-                       arena_printf(dataset->arena, "%sindex", dataset->cache.path), .stamp = stamp};
+                       arena_printf(dataset->arena, "%sindex", dataset->cache.path), .stamp = stamp, sizes};
 }
 
 static bool read_words(FILE *file, uint64_t *words, size_t count, uint64_t *hash) {
@@ -34,15 +35,15 @@ static bool read_words(FILE *file, uint64_t *words, size_t count, uint64_t *hash
     return ok;
 }
 
-static bool read_index(FILE *file, uint64_t stamp, Dataset *dataset) {
+// `is_upload` if the index lies in a store and is no older than any of the data.
+static bool read_index(FILE *file, int64_t size, bool is_upload, const IndexFile *kept, Dataset *dataset) {
     uint64_t header[HEADER_WORDS], hash = 0, stored;
-    struct stat status;
-    if (fstat(fileno(file), &status) != 0 || !read_words(file, header, HEADER_WORDS, &hash) ||
-        header[0] != MAGIC || header[1] != VERSION || header[2] != stamp)
+    if (!read_words(file, header, HEADER_WORDS, &hash) || header[0] != MAGIC || header[1] != VERSION ||
+        (header[2] != kept->stamp && !(is_upload && header[3] == kept->sizes)))
         return false;
     for (FileIndex *index = dataset->indexes; index < dataset->indexes + dataset->files.count; index++) {
         uint64_t counts[FILE_WORDS];
-        if (!read_words(file, counts, FILE_WORDS, &hash) || counts[4] > (uint64_t)status.st_size / WORD)
+        if (!read_words(file, counts, FILE_WORDS, &hash) || counts[4] > (uint64_t)size / WORD)
             return false;
         *index = (FileIndex){.sample_count = counts[0],
                              .damaged_count = counts[1],
@@ -56,26 +57,38 @@ static bool read_index(FILE *file, uint64_t stamp, Dataset *dataset) {
     return fread(&stored, WORD, 1, file) == 1 && stored == hash;
 }
 
-bool index_file_load(IndexFile *kept, Dataset *dataset) {
-    const char *const places[] = {kept->beside, kept->in_cache};
-    for (size_t place = 0; place < COUNT_OF(places) && dataset->settings.index != INDEX_OFF && !kept->loaded;
-         place++) {
-        FILE *file = fopen(places[place], "rbe");
-        if (!file)
-            continue;
-        kept->loaded = read_index(file, kept->stamp, dataset) ? places[place] : NULL;
-        fclose(file);
-        if (kept->loaded)
-            break;
-        log_info("%s is stale or damaged, and is not used", places[place]);
+static bool try_place(IndexFile *kept, const char *place, Dataset *dataset) {
+    Arena arena = {0};
+    Files found = {0};
+    Error error;
+    Bytes content;
+    FILE *file = NULL;
+    bool is_upload = text_is_url(place);
+    if (!is_upload && files_add(place, &arena, &found, &error))
+        file = fopen(place, "rbe");
+    else if (is_upload && remote_find(dataset->remote, &(Paths){&place, 1}, &found, &error) &&
+             file_load(found.at, &arena, &content, &error))
+        file = fmemopen((void *)content.data, content.size, "rb");
+    for (size_t i = 0; file && i < dataset->files.count; i++)
+        is_upload &= found.at->modified_ns >= dataset->files.at[i].modified_ns;
+    if (file && read_index(file, found.at->size, is_upload, kept, dataset)) {
+        log_debug("using the index %s", kept->loaded = place);
+    } else if (file) {
+        log_info("%s is stale or damaged, and is not used", place);
         for (size_t i = 0; i < dataset->files.count; i++) {
             free(dataset->indexes[i].words);
             dataset->indexes[i] = (FileIndex){0};
         }
     }
-    if (kept->loaded)
-        log_debug("using the index %s", kept->loaded);
+    if (file)
+        fclose(file);
+    arena_destroy(&arena);
     return kept->loaded != NULL;
+}
+
+bool index_file_load(IndexFile *kept, Dataset *dataset) {
+    return dataset->settings.index != INDEX_OFF &&
+           (try_place(kept, kept->beside, dataset) || try_place(kept, kept->in_cache, dataset));
 }
 
 static bool write_words(Draft *draft, const uint64_t *words, size_t count, uint64_t *hash, Error *error) {
@@ -83,20 +96,38 @@ static bool write_words(Draft *draft, const uint64_t *words, size_t count, uint6
     return draft_write(draft, words, count * WORD, error);
 }
 
-static bool save(const char *path, CacheEntry *entry, uint64_t stamp, const Dataset *dataset, Error *error) {
-    Draft draft;
-    uint64_t hash = 0;
-    bool ok = draft_open(&draft, entry, path, error) &&
-              write_words(&draft, (uint64_t[]){MAGIC, VERSION, stamp}, HEADER_WORDS, &hash, error);
+static bool write_index(Draft *draft, const IndexFile *kept, const Dataset *dataset, Error *error) {
+    uint64_t hash = 0, sizes = dataset->remote->scheme ? 0 : kept->sizes;
+    bool ok =
+        write_words(draft, (uint64_t[]){MAGIC, VERSION, kept->stamp, sizes}, HEADER_WORDS, &hash, error);
     for (const FileIndex *index = dataset->indexes; ok && index < dataset->indexes + dataset->files.count;
          index++)
-        ok = write_words(&draft,
+        ok = write_words(draft,
                          (uint64_t[]){index->sample_count, index->damaged_count, index->first_damaged,
                                       index->is_copy, index->word_count},
                          FILE_WORDS, &hash, error) &&
-             write_words(&draft, index->words, index->word_count, &hash, error);
-    ok = ok && draft_write(&draft, &hash, WORD, error) && draft_publish(&draft, error);
+             write_words(draft, index->words, index->word_count, &hash, error);
+    return ok && draft_write(draft, &hash, WORD, error);
+}
+
+static bool save(const char *path, CacheEntry *entry, const IndexFile *kept, const Dataset *dataset,
+                 Error *error) {
+    Draft draft;
+    bool ok = draft_open(&draft, entry, path, error) && write_index(&draft, kept, dataset, error) &&
+              draft_publish(&draft, error);
     draft_close(&draft);
+    return ok;
+}
+
+static bool upload(const IndexFile *kept, const Dataset *dataset, Error *error) {
+    char *content = NULL;
+    size_t size;
+    Draft draft = {.path = kept->beside, .file = open_memstream(&content, &size)};
+    bool ok = draft.file ? write_index(&draft, kept, dataset, error) : FAIL_NO_MEMORY(error);
+    if (draft.file && (fclose(draft.file) != 0 || !content))
+        ok = FAIL_NO_MEMORY(error);
+    ok = ok && remote_upload(dataset->remote, kept->beside, (Bytes){(const uint8_t *)content, size}, error);
+    free(content);
     return ok;
 }
 
@@ -105,10 +136,11 @@ void index_file_save(const IndexFile *kept, Dataset *dataset) {
     if (dataset->settings.index == INDEX_OFF || kept->loaded == kept->beside)
         return;
     if (dataset->settings.index == INDEX_BESIDE) {
-        if (save(kept->beside, NULL, kept->stamp, dataset, &error))
+        if (dataset->remote->scheme ? upload(kept, dataset, &error)
+                                    : save(kept->beside, NULL, kept, dataset, &error))
             return;
         log_info("%s; keeping the index in the cache instead", error.message);
     }
-    if (!kept->loaded && !save(kept->in_cache, &dataset->cache, kept->stamp, dataset, &error))
+    if (!kept->loaded && !save(kept->in_cache, &dataset->cache, kept, dataset, &error))
         log_warning("the index will be built again at the next start: %s", error.message);
 }

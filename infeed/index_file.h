@@ -1,10 +1,11 @@
 // A dataset's index on disk. It only saves time: one that is stale, damaged or of another version is made
 // again.
 //
-// Version 1 is little-endian 64-bit words: a magic number, the version and a stamp of the files' names, sizes
-// and times. Then, for each file, its numbers of samples and of damaged ones, the first of those, whether it
-// is read from an unpacked copy, the number of its format's words, and those words. A hash of it all comes
-// last.
+// Version 1 is little-endian 64-bit words: a magic number, the version, and a stamp of the files' names,
+// sizes and versions. An index of local files then has a stamp of just their names and sizes, by which it is
+// still known after an upload; others have 0. Then, for each file: its numbers of samples and of damaged
+// ones, the first of those, whether it is read from an unpacked copy, the number of its format's words, and
+// those words. A hash of it all comes last.
 #pragma once
 
 #include "infeed/dataset.h"
@@ -12,7 +13,7 @@
 typedef struct {
     const char *beside, *in_cache;
     const char *loaded; // one of the two, or NULL
-    uint64_t stamp;
+    uint64_t stamp, sizes;
 } IndexFile;
 
 // Also opens the dataset's entry in the cache.

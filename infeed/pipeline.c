@@ -11,8 +11,10 @@ const Arg pipeline_args[] = {
     ARG(Pipeline, source, ARG_VALUE, "the dataset: a format and its keys"),
     ARG(Pipeline, batch_size, ARG_INT, "the rows of a global batch, over all hosts", .min = 1,
         .max = PIPELINE_MAX_BATCH),
-    ARG(Pipeline, shuffle, ARG_BOOL, "a new permutation of the whole dataset in each epoch",
-        .fallback = "false"),
+    {"shuffle", ARG_VALUE, offsetof(Pipeline, shuffle_given),
+     .help = "true permutes the whole dataset in each epoch; {partitions: P, window: SIZE} suits buckets "
+             "(default false)",
+     .optional = true},
     ARG(Pipeline, seed, ARG_UNSIGNED, "for the shuffle and the random transforms", .fallback = "0"),
     ARG(Pipeline, epochs, ARG_INT, "a number, or forever", .fallback = "1", .min = 1, .max = 1e9,
         .zero_word = "forever"),
@@ -55,6 +57,43 @@ static bool *parse_fields(Pipeline *pipeline, Problems *problems) {
     return parsed;
 }
 
+static void parse_shuffle(Pipeline *pipeline, Problems *problems) {
+    const Value *given = pipeline->shuffle_given;
+    if (given->kind != VALUE_MAP)
+        args_parse_one(&(Arg){.name = "shuffle", .type = ARG_BOOL}, given, &pipeline->shuffle, problems);
+    else if ((pipeline->shuffle =
+                  args_parse(partitions_args, given, "shuffle", &pipeline->partitions, problems)) &&
+             pipeline->batch_size % pipeline->partitions.count != 0)
+        problems_add(problems, given->place,
+                     "each partition feeds its own rows, so batch_size (%" PRId64
+                     ") must be a multiple of partitions (%" PRId64 ")",
+                     pipeline->batch_size, pipeline->partitions.count);
+}
+
+static void fit_shuffle(Pipeline *pipeline, Problems *problems) {
+    const Dataset *dataset = pipeline->dataset;
+    Partitions *partitions = &pipeline->partitions;
+    if ((uint64_t)partitions->count > dataset->sample_count)
+        problems_add(problems, pipeline->shuffle_given->place,
+                     "%" PRIu64 " samples are too few for %" PRId64 " partitions", dataset->sample_count,
+                     partitions->count);
+    else if (partitions->count && partitions->window < dataset->sample_bytes)
+        problems_add(problems, pipeline->shuffle_given->place,
+                     "window is a size such as 1GiB, and %s holds no sample of %s",
+                     text_size(partitions->window).chars, text_size(dataset->sample_bytes).chars);
+    else if (partitions->count)
+        partitions_fit(partitions, dataset->sample_count, dataset->sample_bytes);
+    else if (pipeline->shuffle && dataset->remote->scheme)
+        log_info("pipeline %s: `shuffle: true` makes a request for each sample that is not in the cache; "
+                 "`shuffle: {partitions: P, window: SIZE}` makes far fewer",
+                 pipeline->name);
+}
+
+Order pipeline_order(const Pipeline *pipeline, uint64_t seed) {
+    return (Order){pipeline->shuffle, seed, pipeline->dataset->sample_count, pipeline->repeats,
+                   pipeline->partitions};
+}
+
 static bool shows_every_type(const Pipeline *pipeline, const bool *parsed, const Probe *probe) {
     for (int i = 0; i < pipeline->field_count; i++)
         if (parsed[i] && !field_can_learn(&pipeline->fields[i], probe))
@@ -84,6 +123,8 @@ static bool read_probe(const Pipeline *pipeline, const bool *parsed, Record *rec
 static uint64_t hash_of(const Pipeline *pipeline) {
     const Dataset *dataset = pipeline->dataset;
     uint64_t hash = args_hash_text(dataset->format->name, dataset->fingerprint + dataset->labels_hash);
+    Order order = pipeline_order(pipeline, 0);
+    hash = args_hash_text(order_name(&order).chars, hash);
     hash = args_hash(pipeline_args, pipeline, args_hash(dataset->declared->args, dataset->params, hash));
     for (int i = 0; i < pipeline->field_count; i++)
         hash = field_hash(&pipeline->fields[i], hash);
@@ -96,6 +137,8 @@ bool pipeline_load(Pipeline *pipeline, const ValueItem *item, const Environment 
     size_t before = problems->count;
     *pipeline = (Pipeline){.name = item->key->text, .bad = ARENA_NEW(problems->arena, BadSamples)};
     args_parse(pipeline_args, item->value, "a pipeline", pipeline, problems);
+    if (pipeline->shuffle_given)
+        parse_shuffle(pipeline, problems);
     const bool *parsed = parse_fields(pipeline, problems);
     pairing_find_guides(pipeline->fields, pipeline->field_count, problems);
     if (pipeline->mix)
@@ -123,6 +166,7 @@ bool pipeline_load(Pipeline *pipeline, const ValueItem *item, const Environment 
     scratch_destroy(&scratch);
     if (!has_data || problems->count > before)
         return false;
+    fit_shuffle(pipeline, problems);
     pairing_check(pipeline->fields, pipeline->field_count, problems);
     if (pipeline->mix)
         mixing_check(&pipeline->mixing, pipeline->fields, pipeline->batch_size, problems);

@@ -3,6 +3,7 @@
 
 #include "base/shared.h"
 #include "infeed/mixing.h"
+#include "infeed/order.h"
 
 enum { PIPELINE_MAX_FIELDS = 64, PIPELINE_MAX_BATCH = 1 << 20 };
 
@@ -21,15 +22,17 @@ typedef struct {
 
     const Value *source;
     int64_t batch_size;
-    bool shuffle;
+
     uint64_t seed;
     int64_t epochs; // 0 for forever
     int remainder, on_error;
     double max_bad;
     int cache;
     int64_t repeats;
-    const Value *mix, *fields_given;
+    const Value *shuffle_given, *mix, *fields_given;
 
+    bool shuffle;
+    Partitions partitions;
     Mixing mixing;
 
     Dataset *dataset;
@@ -46,6 +49,8 @@ extern const Arg pipeline_args[];
 bool pipeline_load(Pipeline *pipeline, const ValueItem *item, const Environment *environment,
                    Problems *problems);
 void pipeline_close(Pipeline *pipeline);
+
+Order pipeline_order(const Pipeline *pipeline, uint64_t seed);
 
 // For any thread. Logs the bad sample that `error` describes. Fails if that makes more than `max_bad`.
 bool pipeline_tolerate(const Pipeline *pipeline, uint64_t id, Error *error);

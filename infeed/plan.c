@@ -19,13 +19,36 @@ static uint64_t count_steps(const Plan *plan, uint64_t positions) {
            (plan->pipeline->remainder == REMAINDER_PAD && positions % plan->batch_size);
 }
 
+// Smaller partitions end first and are padded, so `remainder: drop` ends with them.
+static uint64_t epoch_positions(const Plan *plan) {
+    const Order *order = &plan->order;
+    return plan->pipeline->remainder == REMAINDER_PAD
+               ? order_epoch_size(order)
+               : (order->sample_count - order->sample_count % max64(order->partitions.count, 1)) *
+                     order->repeats;
+}
+
 uint64_t plan_steps_per_epoch(const Plan *plan) {
-    return count_steps(plan, order_epoch_size(&plan->order));
+    return count_steps(plan, epoch_positions(plan));
+}
+
+int64_t plan_global_row(const Plan *plan, int64_t row) {
+    return plan->blocks[row / plan->block_rows] * plan->block_rows + row % plan->block_rows;
 }
 
 uint64_t plan_position(const Plan *plan, uint64_t step, int64_t row) {
-    return plan->first_position + step * plan->batch_size +
-           plan->blocks[row / plan->block_rows] * plan->block_rows + row % plan->block_rows;
+    uint64_t first = plan->first_position + step * plan->batch_size, global = plan_global_row(plan, row),
+             count = plan->order.partitions.count;
+    if (count == 0)
+        return first + global;
+    // Partitions take the positions in turn, but each has its rows side by side.
+    uint64_t share = plan->batch_size / count;
+    return first + (global / share + count - first % count) % count + global % share * count;
+}
+
+bool plan_occasion(const Plan *plan, uint64_t position, Occasion *occasion) {
+    *occasion = order_at(&plan->order, position);
+    return position < plan->end_position && (plan->epochs == 0 || occasion->epoch < plan->epochs);
 }
 
 static bool plan_rows(Plan *plan, const PlanRequest *request, Error *error) {
@@ -36,6 +59,9 @@ static bool plan_rows(Plan *plan, const PlanRequest *request, Error *error) {
     if (count < 1 || request->batch_size % count != 0)
         return REFUSE(error, "a batch of %" PRId64 " rows does not divide among %" PRId64 " shards",
                       request->batch_size, count);
+    if (request->batch_size % max64(plan->order.partitions.count, 1) != 0)
+        return REFUSE(error, "a batch of %" PRId64 " rows does not divide among %" PRId64 " partitions",
+                      request->batch_size, plan->order.partitions.count);
     if (request->first_position > LAST_POSITION)
         return REFUSE(error, "position %" PRIu64 " is out of range", request->first_position);
     plan->wanted_count = request->blocks ? request->wanted_count : count;
@@ -59,7 +85,7 @@ static bool plan_rows(Plan *plan, const PlanRequest *request, Error *error) {
     plan->epochs = request->epochs;
     plan->first_position = request->first_position;
     bool has_end = request->epochs > 0 && request->epochs < LAST_POSITION / order_epoch_size(&plan->order);
-    plan->end_position = has_end ? request->epochs * order_epoch_size(&plan->order) : LAST_POSITION;
+    plan->end_position = has_end ? request->epochs * epoch_positions(plan) : LAST_POSITION;
     if (plan->first_position < plan->end_position)
         plan->step_count = count_steps(plan, plan->end_position - plan->first_position);
     return true;
@@ -134,11 +160,10 @@ static bool plan_field(Plan *plan, const Field *field, FieldPlan *result, int64_
 
 bool plan_create(Plan *plan, const Pipeline *pipeline, const PlanRequest *request, int64_t memory_limit,
                  Error *error) {
-    *plan = (Plan){
-        .pipeline = pipeline,
-        .order = {pipeline->shuffle, request->seed, pipeline->dataset->sample_count, pipeline->repeats},
-        .fields = calloc(pipeline->field_count, sizeof(FieldPlan)),
-        .outputs = calloc(pipeline->field_count + 2, sizeof(Output))};
+    *plan = (Plan){.pipeline = pipeline,
+                   .order = pipeline_order(pipeline, request->seed),
+                   .fields = calloc(pipeline->field_count, sizeof(FieldPlan)),
+                   .outputs = calloc(pipeline->field_count + 2, sizeof(Output))};
     if (!plan->fields || !plan->outputs)
         return FAIL_NO_MEMORY(error);
     if (!plan_rows(plan, request, error))

@@ -1,7 +1,6 @@
 // What one client's batches look like: which positions they hold, and where each field's bytes go.
 #pragma once
 
-#include "infeed/order.h"
 #include "infeed/pipeline.h"
 #include "transforms/pass.h"
 
@@ -63,5 +62,9 @@ bool plan_create(Plan *plan, const Pipeline *pipeline, const PlanRequest *reques
                  Error *error);
 void plan_destroy(Plan *plan);
 
+int64_t plan_global_row(const Plan *plan, int64_t row);
 uint64_t plan_position(const Plan *plan, uint64_t step, int64_t row);
+
+// False for padding.
+bool plan_occasion(const Plan *plan, uint64_t position, Occasion *occasion);
 uint64_t plan_steps_per_epoch(const Plan *plan);

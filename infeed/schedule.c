@@ -13,7 +13,16 @@ static void make_runnable(Stream *stream) {
     pthread_cond_signal(&pool->has_work);
 }
 
+static void prefetch_asked(Stream *stream) {
+    while (!stream->is_closed &&
+           stream->prefetched_count < min64(stream->asked_count, stream->footprint.slot_count))
+        prefetch_step(
+            &stream->prefetch,
+            stream->asked[(stream->first_asked + stream->prefetched_count++) % STREAM_MAX_UNANSWERED]);
+}
+
 void schedule_steps(Stream *stream) {
+    prefetch_asked(stream);
     for (Slot *slot = stream->slots; slot < stream->slots + stream->footprint.slot_count; slot++) {
         if (stream->is_closed || stream->asked_count == 0 || stream->free_staging_count == 0)
             return;
@@ -28,6 +37,8 @@ void schedule_steps(Stream *stream) {
         slot->target.staging = stream->free_staging[--stream->free_staging_count];
         stream->first_asked = (stream->first_asked + 1) % STREAM_MAX_UNANSWERED;
         stream->asked_count--;
+        stream->prefetched_count--;
+        prefetch_asked(stream);
         list_append(&stream->started, &slot->in_order);
         make_runnable(stream);
     }

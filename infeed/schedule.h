@@ -7,6 +7,7 @@
 #include "base/list.h"
 #include "infeed/batch.h"
 #include "infeed/mapping.h"
+#include "infeed/prefetch.h"
 #include "infeed/stream.h"
 
 struct Pool {
@@ -46,9 +47,11 @@ struct Stream {
     Pair *pairs;
 
     List in_runnable;
-    bool is_closed;
+    atomic_bool is_closed;
     uint64_t asked[STREAM_MAX_UNANSWERED];
     int first_asked, asked_count;
+    Prefetcher prefetch;
+    int prefetched_count; // of the asked steps
     Slot *slots;
     List started; // slots being filled or ready, oldest first
     uint8_t *free_staging[STREAM_MAX_SLOTS];

@@ -79,6 +79,7 @@ static void destroy(Shared *shared) {
     Shared *pipeline_owner = stream->plan.pipeline->owner;
     mapping_destroy(&stream->slot_memory);
     mapping_destroy(&stream->staging_memory);
+    prefetch_destroy(&stream->prefetch);
     plan_destroy(&stream->plan);
     budget_release(&pool->budget, stream->footprint.total);
     free(stream->slots);
@@ -109,7 +110,10 @@ Stream *stream_open(Pool *pool, const Pipeline *pipeline, const StreamOptions *o
     if (plan_create(&stream->plan, pipeline, &options->request, pool->budget.limit, error) &&
         ((options->slot_count >= 0 && options->slot_count <= STREAM_MAX_SLOTS) ||
          REFUSE(error, "a stream may have at most %d slots", STREAM_MAX_SLOTS)) &&
-        reserve(stream, error) && allocate(stream, error))
+        reserve(stream, error) &&
+        prefetch_init(&stream->prefetch, &stream->plan,
+                      stream->footprint.slot_count + stream->footprint.staging_count, error) &&
+        allocate(stream, error))
         return stream;
     shared_release(&stream->shared);
     return NULL;
@@ -161,7 +165,7 @@ void stream_count_slots(Stream *stream, int64_t counts[SLOT_STATE_COUNT]) {
 
 void stream_cancel_asked(Stream *stream) {
     pthread_mutex_lock(&stream->pool->lock);
-    stream->asked_count = 0;
+    stream->asked_count = stream->prefetched_count = 0;
     pthread_mutex_unlock(&stream->pool->lock);
 }
 

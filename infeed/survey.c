@@ -175,19 +175,21 @@ static bool note_record(Survey *survey, const Dataset *dataset, uint64_t id, Scr
     return true;
 }
 
+static uint64_t spread_id(const Survey *survey, const Dataset *dataset, int64_t number) {
+    return (dataset->sample_count - 1) * number / max64(survey->sample_count - 1, 1);
+}
+
 bool survey_take(Survey *survey, const Dataset *dataset, Error *error) {
     Budget budget = {.limit = dataset->environment.memory_limit};
     Scratch scratch = {.budget = &budget};
     bool ok = true;
-    int64_t bytes = 0, count = (int64_t)dataset->sample_count;
-    for (size_t i = 0; i < dataset->files.count; i++)
-        bytes += dataset->files.at[i].size;
-    *survey = (Survey){.sample_count = min64(count, clamp64(SURVEY_BYTES / (bytes / count + 1),
-                                                            FEWEST_SAMPLES, SURVEY_SAMPLES))};
+    *survey = (Survey){.sample_count = min64((int64_t)dataset->sample_count,
+                                             clamp64(SURVEY_BYTES / (dataset->sample_bytes + 1),
+                                                     FEWEST_SAMPLES, SURVEY_SAMPLES))};
+    for (int64_t i = 0; i < survey->sample_count; i++)
+        dataset_expect(dataset, spread_id(survey, dataset, i), 1);
     for (int64_t i = 0; ok && i < survey->sample_count; i++) {
-        if (!note_record(survey, dataset,
-                         (dataset->sample_count - 1) * i / max64(survey->sample_count - 1, 1), &scratch,
-                         error)) {
+        if (!note_record(survey, dataset, spread_id(survey, dataset, i), &scratch, error)) {
             ok = error->kind == ERROR_BAD_SAMPLE;
             if (survey->bad_count++ == 0)
                 survey->first_bad = *error;

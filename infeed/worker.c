@@ -106,6 +106,14 @@ static Job *oldest_job(Worker *worker, bool pending) {
     return oldest;
 }
 
+// A store may be tried for minutes, which a stream that has been closed must not wait for.
+static void abandon_unwanted(Worker *worker) {
+    for (Job *job = worker->jobs; job < worker->jobs + MOST_JOBS; job++)
+        for (int i = 0; job->task.stream && job->task.stream->is_closed && i < job->row.record.part_count;
+             i++)
+            reader_abandon(&job->row.record.parts[i]);
+}
+
 static bool may_read_ahead(const Worker *worker) {
     const Pool *pool = worker->pool;
     return worker->job_count < MOST_JOBS &&
@@ -130,6 +138,7 @@ void *worker_run(void *pool) {
             Stopwatch stopwatch = stopwatch_start();
             reader_poll(&worker.reader, POLL_NS);
             charge_reading(awaited, stopwatch);
+            abandon_unwanted(&worker);
         } else {
             break;
         }

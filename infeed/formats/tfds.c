@@ -3,7 +3,6 @@
 #include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "infeed/guess.h"
 #include "infeed/index.h"
@@ -26,20 +25,20 @@ static const char *text_in(const json_t *object, const char *key, const char *fa
     return text ? text : fallback;
 }
 
-static const char *find_info(Dataset *dataset, Error *error) {
+static DataFile *find_info(Dataset *dataset, Error *error) {
     Files all = {0};
-    if (!files_find(((const Params *)dataset->params)->path, dataset->arena, &all, error))
+    if (!files_find(((const Params *)dataset->params)->path, dataset->remote, dataset->arena, &all, error))
         return NULL;
-    const char *found = NULL;
-    for (const DataFile *file = all.at; file < all.at + all.count; file++) {
+    DataFile *found = NULL;
+    for (DataFile *file = all.at; file < all.at + all.count; file++) {
         if (strcmp(basename(file->path), TFDS_INFO_NAME) != 0)
             continue;
         if (found) {
-            (void)INVALID("there are several datasets here, such as %s and %s; give one's folder", found,
-                          file->path);
+            (void)INVALID("there are several datasets here, such as %s and %s; give one's folder",
+                          found->path, file->path);
             return NULL;
         }
-        found = file->path;
+        found = file;
     }
     if (!found) {
         (void)INVALID("there is no " TFDS_INFO_NAME " beside %s", all.at[0].path);
@@ -93,7 +92,7 @@ static const json_t *find_split(Dataset *dataset, const json_t *info, Error *err
     return NULL;
 }
 
-static bool open_split(Dataset *dataset, const char *folder, const json_t *info, Error *error) {
+static bool open_split(Dataset *dataset, const DataFile *described, const json_t *info, Error *error) {
     const json_t *split = find_split(dataset, info, error), *lengths = json_object_get(split, "shardLengths");
     const char *kind = text_in(info, "fileFormat", "tfrecord");
     size_t count = json_array_size(lengths);
@@ -103,9 +102,8 @@ static bool open_split(Dataset *dataset, const char *folder, const json_t *info,
     if (strcmp(kind, dataset->format->name) != 0)
         return INVALID("the dataset's files are %s; only tfrecord and array_record can be read", kind);
     for (size_t shard = 0; shard < count; shard++)
-        if (!files_add(
-                arena_printf(dataset->arena, "%s%s", folder, shard_name(info, split, shard, count).chars),
-                dataset->arena, &dataset->files, error))
+        if (!files_add_beside(described, shard_name(info, split, shard, count).chars, dataset->arena,
+                              &dataset->files, error))
             return FAIL_AT(error, "the copy is incomplete: the split has %zu shards", count);
     if (!index_build(dataset, error))
         return false;
@@ -118,19 +116,23 @@ static bool open_split(Dataset *dataset, const char *folder, const json_t *info,
                            " says %lld",
                            dataset->files.at[shard].path, dataset->indexes[shard].sample_count, promised);
     }
-    const char *labels = arena_printf(dataset->arena, "%slabel.labels.txt", folder);
-    return access(labels, F_OK) != 0 || files_read_lines(labels, dataset->arena, &dataset->classes, error);
+    Files labels = {0};
+    Bytes text;
+    if (!files_add_beside(described, "label.labels.txt", dataset->arena, &labels, error))
+        return error->kind == ERROR_INVALID;
+    return file_load(labels.at, dataset->arena, &text, error) &&
+           files_split_lines(text, labels.at->path, dataset->arena, &dataset->classes, error);
 }
 
 static bool open_folder(Dataset *dataset, Error *error) {
-    const char *path = find_info(dataset, error);
-    if (!path)
+    DataFile *described = find_info(dataset, error);
+    Bytes text;
+    if (!described || !file_load(described, dataset->arena, &text, error))
         return false;
     json_error_t failure;
-    json_t *info = json_load_file(path, 0, &failure);
-    bool ok =
-        info ? open_split(dataset, arena_strndup(dataset->arena, path, basename(path) - path), info, error)
-             : INVALID("%s:%d: %s", path, failure.line, failure.text);
+    json_t *info = json_loadb((const char *)text.data, text.size, 0, &failure);
+    bool ok = info ? open_split(dataset, described, info, error)
+                   : INVALID("%s:%d: %s", described->path, failure.line, failure.text);
     json_decref(info);
     return ok;
 }

@@ -159,6 +159,12 @@ bool draft_write(Draft *draft, const void *bytes, size_t size, Error *error) {
            FAIL(error, ERROR_IO, "cannot write %s: %m", draft->path);
 }
 
+bool draft_reserve(Draft *draft, int64_t offset, int64_t size, Error *error) {
+    return take_room(draft->entry, size, error) &&
+           ((errno = posix_fallocate(fileno(draft->file), offset, size)) == 0 ||
+            FAIL(error, ERROR_IO, "cannot write %s: %m", draft->path));
+}
+
 bool draft_publish(Draft *draft, Error *error) {
     struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}, {.tv_sec = DRAFT_SEAL_SECONDS}};
     if (fflush(draft->file) == 0 && (!draft->is_copy || futimens(fileno(draft->file), times) == 0) &&

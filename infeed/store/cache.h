@@ -47,5 +47,7 @@ typedef struct {
 // Needs `draft_close` also after a failure.
 bool draft_open(Draft *draft, CacheEntry *entry, const char *path, Error *error);
 bool draft_write(Draft *draft, const void *bytes, size_t size, Error *error);
+// Takes the disk's room for bytes that will be written to the descriptor.
+bool draft_reserve(Draft *draft, int64_t offset, int64_t size, Error *error);
 bool draft_publish(Draft *draft, Error *error);
 void draft_close(Draft *draft);

@@ -9,7 +9,11 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/slurp.h"
 #include "base/text.h"
+#include "infeed/store/remote/remote.h"
+
+#define LARGEST_TEXT GIB
 
 // Well under the usual limit of 1,024, which sockets and rings share.
 enum { MOST_KEPT_DESCRIPTORS = 512 };
@@ -66,7 +70,7 @@ static bool may_keep_another(void) {
 
 int file_acquire(DataFile *file, bool keep, Error *error) {
     int none = -1, descriptor = file->kept_descriptor;
-    if (descriptor >= 0)
+    if (descriptor >= 0 || file->object)
         return descriptor;
     descriptor = open(file->path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
@@ -92,6 +96,8 @@ bool file_fail_read(const DataFile *file, int64_t result, Error *error) {
 
 bool file_check_unchanged(const DataFile *file, int descriptor, Error *error) {
     struct stat status;
+    if (file->object) // each of its reads names the version
+        return true;
     if (fstat(descriptor, &status) != 0)
         return file_fail_read(file, -errno, error);
     return (status.st_size == file->size && clock_timespec_ns(status.st_mtim) == file->modified_ns) ||
@@ -99,6 +105,8 @@ bool file_check_unchanged(const DataFile *file, int descriptor, Error *error) {
 }
 
 bool file_read(const DataFile *file, int descriptor, int64_t offset, int64_t size, void *out, Error *error) {
+    if (file->object)
+        return remote_read_into(file, offset, size, out, error);
     for (int64_t done = 0; done < size;) {
         ssize_t result = pread(descriptor, (char *)out + done, size - done, offset + done);
         if (result > 0)
@@ -109,28 +117,37 @@ bool file_read(const DataFile *file, int descriptor, int64_t offset, int64_t siz
     return true;
 }
 
-bool files_read_lines(const char *path, Arena *arena, Paths *lines, Error *error) {
+bool file_load(DataFile *file, Arena *arena, Bytes *content, Error *error) {
+    if (!file->object)
+        return slurp(file->path, LARGEST_TEXT, arena, content, error) || FAIL_AT(error, "%s", file->path);
+    if (file->size > LARGEST_TEXT)
+        return FAIL(error, ERROR_INVALID, "%s may be at most %s", file->path, text_size(LARGEST_TEXT).chars);
+    uint8_t *bytes = arena_alloc(arena, file->size + 1, 1);
+    *content = (Bytes){bytes, file->size};
+    return remote_read_into(file, 0, file->size, bytes, error);
+}
+
+bool files_split_lines(Bytes text, const char *path, Arena *arena, Paths *lines, Error *error) {
     static const char byte_order_mark[] = "\xEF\xBB\xBF";
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return FAIL(error, ERROR_INVALID, "cannot open %s: %m", path);
-    char *line = NULL;
-    size_t capacity = 0, filled = 0;
-    bool ok = true;
-    for (ssize_t length; ok && (length = getline(&line, &capacity, file)) >= 0;) {
-        ok = strlen(line) == (size_t)length ||
-             FAIL(error, ERROR_INVALID, "%s is not UTF-8 text; save it as that", path);
-        const char *start = text_starts_with(line, byte_order_mark) ? line + strlen(byte_order_mark) : line;
-        start += strspn(start, " \t");
-        size_t size = strlen(start);
-        while (size > 0 && strchr(" \t\r\n", start[size - 1]))
+    size_t filled = lines->count;
+    if (strlen((const char *)text.data) != text.size)
+        return FAIL(error, ERROR_INVALID, "%s is not UTF-8 text; save it as that", path);
+    for (const char *line = (const char *)text.data, *end; *line; line = end + (*end != '\0')) {
+        line += text_starts_with(line, byte_order_mark) ? strlen(byte_order_mark) : 0;
+        line += strspn(line, " \t");
+        end = strchrnul(line, '\n');
+        size_t size = end - line;
+        while (size > 0 && strchr(" \t\r", line[size - 1]))
             size--;
-        *ARENA_PUSH(arena, lines->at, lines->count) = arena_strndup(arena, start, size);
+        *ARENA_PUSH(arena, lines->at, lines->count) = arena_strndup(arena, line, size);
         filled = size ? lines->count : filled;
     }
-    ok = ok && (!ferror(file) || FAIL(error, ERROR_INVALID, "cannot read %s: %m", path));
     lines->count = filled;
-    free(line);
-    fclose(file);
-    return ok;
+    return true;
+}
+
+bool files_read_lines(const char *path, Arena *arena, Paths *lines, Error *error) {
+    Bytes text;
+    return file_load(&(DataFile){path}, arena, &text, error) &&
+           files_split_lines(text, path, arena, lines, error);
 }

@@ -7,10 +7,14 @@
 #include "base/error.h"
 #include "base/value.h"
 
+typedef struct Remote Remote;
+typedef struct Object Object;
+
 typedef struct {
     const char *path;
     int64_t size, modified_ns;  // when it was listed
     atomic_int kept_descriptor; // -1 if none
+    const Object *object;       // NULL on a disk
 } DataFile;
 
 typedef struct {
@@ -23,7 +27,7 @@ typedef struct {
     size_t count;
 } Paths;
 
-// Expands a path, a glob or a list of them. Each must match something.
+// Expands a path, a glob or a list of them. Each must match something on a disk.
 bool files_expand(const Value *patterns, Arena *arena, Paths *paths, Error *error);
 
 // Dot files, and the folder that macOS adds to archives.
@@ -35,8 +39,11 @@ bool files_walk(const char *folder, Arena *arena, Files *files, Error *error);
 // Adds one file, which must exist.
 bool files_add(const char *path, Arena *arena, Files *files, Error *error);
 
-// Expands patterns to files, a folder standing for the files under it, and sorts them.
-bool files_find(const Value *patterns, Arena *arena, Files *files, Error *error);
+// Expands patterns or URLs to files, a folder standing for the files under it, and sorts them.
+bool files_find(const Value *patterns, Remote *remote, Arena *arena, Files *files, Error *error);
+
+// Adds the file of that name that lies in the same folder as `neighbour`.
+bool files_add_beside(const DataFile *neighbour, const char *name, Arena *arena, Files *files, Error *error);
 
 // Bytewise by path, without repeats.
 void files_sort(Files *files);
@@ -49,6 +56,7 @@ int64_t files_total_size(const Files *files);
 void files_close(Files *files);
 
 // For any thread. With `keep`, the descriptor stays open for later reads while the process has some to spare.
+// A remote file has none.
 int file_acquire(DataFile *file, bool keep, Error *error);
 void file_release(DataFile *file, int descriptor);
 
@@ -58,8 +66,12 @@ bool file_check_unchanged(const DataFile *file, int descriptor, Error *error);
 // Blocks until all the bytes are there.
 bool file_read(const DataFile *file, int descriptor, int64_t offset, int64_t size, void *out, Error *error);
 
+// A whole small file, with a NUL after it.
+bool file_load(DataFile *file, Arena *arena, Bytes *content, Error *error);
+
 // Reports a read that gave `result`: 0 or a negated errno.
 bool file_fail_read(const DataFile *file, int64_t result, Error *error);
 
 // The lines of a small text file, without a byte-order mark, line ends or blank lines at its end.
 bool files_read_lines(const char *path, Arena *arena, Paths *lines, Error *error);
+bool files_split_lines(Bytes text, const char *path, Arena *arena, Paths *lines, Error *error);

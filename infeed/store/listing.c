@@ -9,9 +9,9 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "infeed/store/files.h"
+#include "infeed/store/remote/remote.h"
 
-enum { LONGEST_RANGE = 1000000 };
+enum { MOST_NAMES = 1000000 };
 
 static bool add_matches(const char *pattern, const char *shown, Arena *arena, Paths *paths, Error *error) {
     glob_t found;
@@ -38,28 +38,52 @@ static const char *escape_for_glob(Arena *arena, const char *text) {
     return escaped;
 }
 
-static bool expand(Value pattern, Arena *arena, Paths *paths, Error *error) {
-    const char *path = value_path(arena, &pattern), *text = pattern.text;
-    if (access(path, F_OK) == 0) {
-        *ARENA_PUSH(arena, paths->at, paths->count) = path;
-        return true;
-    }
-    // Shards are often written {0000..0146}, and then every one of them must be there.
+static bool add_names(const char *text, Arena *arena, Paths *names, Error *error);
+
+static bool add_with(const char *text, const char *brace, const char *choice, Arena *arena, Paths *names,
+                     Error *error) {
+    return add_names(
+        arena_printf(arena, "%.*s%s%s", (int)(brace - text), text, choice, strchr(brace, '}') + 1), arena,
+        names, error);
+}
+
+// Shards are often written {0000..0146}, and then every one of them must be there. glob() does {a,b} on a
+// disk.
+static bool add_names(const char *text, Arena *arena, Paths *names, Error *error) {
     for (const char *brace = strchr(text, '{'); brace; brace = strchr(brace + 1, '{')) {
         char first[10], last[10];
         int length = 0;
-        if (sscanf(brace, "{%9[0-9]..%9[0-9]}%n", first, last, &length) != 2 || length == 0)
-            continue;
-        long from = strtol(first, NULL, 10), to = strtol(last, NULL, 10);
-        if (to < from || to - from > LONGEST_RANGE)
-            return FAIL(error, ERROR_INVALID, "the range in %s must go up, by at most %d", text,
-                        LONGEST_RANGE);
-        for (long number = from; number <= to; number++) {
-            pattern.text = arena_printf(arena, "%.*s%0*ld%s", (int)(brace - text), text, (int)strlen(first),
-                                        number, brace + length);
-            if (!expand(pattern, arena, paths, error))
-                return false;
+        if (sscanf(brace, "{%9[0-9]..%9[0-9]}%n", first, last, &length) == 2 && length > 0) {
+            long from = strtol(first, NULL, 10), to = strtol(last, NULL, 10);
+            bool ok = (to >= from && to - from < MOST_NAMES) ||
+                      FAIL(error, ERROR_INVALID, "the range %.*s must go up, by less than %d", length, brace,
+                           MOST_NAMES);
+            for (long number = from; ok && number <= to; number++)
+                ok = add_with(text, brace, arena_printf(arena, "%0*ld", (int)strlen(first), number), arena,
+                              names, error);
+            return ok;
         }
+        size_t size = strcspn(brace + 1, "{}");
+        if (text_is_url(text) && brace[1 + size] == '}' && memchr(brace, ',', size + 1)) {
+            bool ok = true;
+            for (char *choices = arena_strndup(arena, brace + 1, size); ok && choices;)
+                ok = add_with(text, brace, strsep(&choices, ","), arena, names, error);
+            return ok;
+        }
+    }
+    *ARENA_PUSH(arena, names->at, names->count) = text;
+    return names->count <= MOST_NAMES ||
+           FAIL(error, ERROR_INVALID, "the braces stand for more than %d names", MOST_NAMES);
+}
+
+static bool add_on_disk(Value pattern, Arena *arena, Paths *paths, Error *error) {
+    const char *path = value_path(arena, &pattern);
+    if (text_is_url(path))
+        return FAIL(error, ERROR_INVALID,
+                    "only formats with many samples in a file can have URLs, and then in all their paths; "
+                    "pack the files as TFRecords or tar files");
+    if (access(path, F_OK) == 0) {
+        *ARENA_PUSH(arena, paths->at, paths->count) = path;
         return true;
     }
     if (pattern.place.folder)
@@ -67,16 +91,28 @@ static bool expand(Value pattern, Arena *arena, Paths *paths, Error *error) {
     return add_matches(value_path(arena, &pattern), path, arena, paths, error);
 }
 
-bool files_expand(const Value *patterns, Arena *arena, Paths *paths, Error *error) {
+static bool expand(const Value *patterns, bool are_urls, Arena *arena, Paths *paths, Error *error) {
     for (size_t i = 0; i < value_length(patterns) || i == 0; i++) {
-        const Value *pattern = value_length(patterns) ? value_at(patterns, i) : patterns;
-        if (!pattern->text[0])
+        Value pattern = *(value_length(patterns) ? value_at(patterns, i) : patterns);
+        if (!pattern.text[0] || strlen(pattern.text) >= PATH_MAX)
             return FAIL(error, ERROR_INVALID, "path must be a path, a glob or a list of them, not %s",
-                        value_describe(arena, pattern));
-        if (!expand(*pattern, arena, paths, error))
+                        value_describe(arena, &pattern));
+        Paths names = {0};
+        if (!are_urls && access(value_path(arena, &pattern), F_OK) == 0)
+            *ARENA_PUSH(arena, names.at, names.count) = pattern.text;
+        else if (!add_names(pattern.text, arena, are_urls ? paths : &names, error))
             return false;
+        for (size_t name = 0; name < names.count; name++) {
+            pattern.text = names.at[name];
+            if (!add_on_disk(pattern, arena, paths, error))
+                return false;
+        }
     }
     return true;
+}
+
+bool files_expand(const Value *patterns, Arena *arena, Paths *paths, Error *error) {
+    return expand(patterns, false, arena, paths, error);
 }
 
 bool files_is_hidden(const char *name) {
@@ -117,11 +153,20 @@ bool files_add(const char *path, Arena *arena, Files *files, Error *error) {
     return S_ISREG(status.st_mode) || FAIL(error, ERROR_INVALID, "%s is not a file", path);
 }
 
-bool files_find(const Value *patterns, Arena *arena, Files *files, Error *error) {
+bool files_add_beside(const DataFile *neighbour, const char *name, Arena *arena, Files *files, Error *error) {
+    const char *path = arena_printf(arena, "%.*s%s", (int)(basename(neighbour->path) - neighbour->path),
+                                    neighbour->path, name);
+    return neighbour->object ? remote_find(neighbour->object->remote, &(Paths){&path, 1}, files, error)
+                             : files_add(path, arena, files, error);
+}
+
+bool files_find(const Value *patterns, Remote *remote, Arena *arena, Files *files, Error *error) {
     Paths paths = {0};
-    if (!files_expand(patterns, arena, &paths, error))
+    bool are_urls = value_length(patterns) > 0 && text_is_url(value_at(patterns, 0)->text);
+    if (!expand(patterns, are_urls, arena, &paths, error) ||
+        (are_urls && !remote_find(remote, &paths, files, error)))
         return false;
-    for (size_t i = 0; i < paths.count; i++)
+    for (size_t i = 0; i < paths.count && !are_urls; i++)
         if (!files_walk(paths.at[i], arena, files, error))
             return false;
     files_sort(files);

@@ -4,6 +4,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "infeed/store/remote/fetcher.h"
+
+enum { BLOCKED_POLL_US = 500 };
+
 const char *const io_method_names[] = {"auto", "uring", "pread", NULL};
 
 bool reader_probe_uring(Error *error) {
@@ -27,6 +31,7 @@ bool reader_probe_uring(Error *error) {
 }
 
 void reader_init(Reader *reader, IoMethod method, unsigned depth) {
+    list_init(&reader->remote);
     // Older kernels take one more entry for a wait's timeout.
     reader->has_ring = method == IO_URING && io_uring_queue_init(depth + 1, &reader->ring, 0) == 0;
 }
@@ -52,8 +57,32 @@ static void queue_rest(Reader *reader, Read *read) {
     io_uring_sqe_set_data(entry, read);
 }
 
+static void start_remote(Reader *reader, Read *read) {
+    while ((read->is_pending = !fetcher_advance(read)) && !reader)
+        usleep(BLOCKED_POLL_US);
+    if (read->is_pending)
+        list_append(&reader->remote, &read->in_remote);
+}
+
+static void end_remote(Read *read) {
+    list_remove(&read->in_remote);
+    read->is_pending = false;
+}
+
+void reader_abandon(Read *read) {
+    if (!read->is_pending || !read->file->object)
+        return;
+    fetcher_abandon(read);
+    error_format(read->error, ERROR_IO, "the read was abandoned");
+    end_remote(read);
+}
+
 void reader_start(Reader *reader, Read *read, bool keep_open) {
     read->done = 0;
+    if (read->file->object) {
+        start_remote(reader, read);
+        return;
+    }
     read->descriptor = file_acquire(read->file, keep_open, read->error);
     read->is_pending = read->descriptor >= 0;
     if (!read->is_pending)
@@ -66,8 +95,17 @@ void reader_start(Reader *reader, Read *read, bool keep_open) {
 }
 
 void reader_poll(Reader *reader, int64_t timeout_ns) {
-    if (!reader->has_ring)
+    LIST_EACH (node, &reader->remote) {
+        if (fetcher_advance(CONTAINER_OF(node, Read, in_remote))) {
+            end_remote(CONTAINER_OF(node, Read, in_remote));
+            timeout_ns = 0;
+        }
+    }
+    if (!reader->has_ring) {
+        if (timeout_ns > 0)
+            nanosleep(&(struct timespec){.tv_nsec = timeout_ns}, NULL);
         return;
+    }
     struct io_uring_cqe *completion;
     // Entries that the kernel had no room for stay queued, and the next poll submits them.
     io_uring_submit(&reader->ring);

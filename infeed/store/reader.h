@@ -1,8 +1,9 @@
-// One thread's reads: through its own io_uring, or else through pread.
+// One thread's reads: through its own io_uring, or else through pread. Remote files come through a fetcher.
 #pragma once
 
 #include <liburing.h>
 
+#include "base/list.h"
 #include "infeed/store/files.h"
 
 typedef enum { IO_AUTO, IO_URING, IO_PREAD } IoMethod;
@@ -18,11 +19,14 @@ typedef struct {
     int descriptor;
     int64_t done;
     bool is_pending;
+    List in_remote;
+    struct Fetch *awaited;
 } Read;
 
 typedef struct {
     bool has_ring;
     struct io_uring ring;
+    List remote; // its pending reads of remote files
 } Reader;
 
 // Sandboxes refuse io_uring in several ways, so this tries a real read.
@@ -39,3 +43,6 @@ void reader_start(Reader *reader, Read *read, bool keep_open);
 
 // Submits what was started and finishes what is done. Waits up to `timeout_ns` for the first.
 void reader_poll(Reader *reader, int64_t timeout_ns);
+
+// Fails the read at once if it waits for a remote file. Those from a disk end by themselves.
+void reader_abandon(Read *read);

@@ -5,11 +5,15 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+// A request costs as much time as several megabytes.
+#define REMOTE_WINDOW (16 * MIB)
+
 enum { SHORT_HOP = 8 * 1024, GZIP_OR_ZLIB = MAX_WBITS + 32 };
 
 bool scanner_open(Scanner *scanner, DataFile *file, Error *error) {
-    *scanner = (Scanner){file, file_acquire(file, false, error), .buffer = malloc(SCANNER_WINDOW)};
-    return scanner->descriptor >= 0 && (scanner->buffer || FAIL_NO_MEMORY(error));
+    *scanner = (Scanner){file, file_acquire(file, false, error),
+                         .buffer = malloc(file->object ? REMOTE_WINDOW : SCANNER_WINDOW)};
+    return (scanner->descriptor >= 0 || file->object) && (scanner->buffer || FAIL_NO_MEMORY(error));
 }
 
 void scanner_close(Scanner *scanner) {
@@ -22,9 +26,11 @@ const uint8_t *scanner_at(Scanner *scanner, int64_t offset, int64_t size, Error 
     if (offset < scanner->offset || offset + size > scanner->offset + scanner->size) {
         // Between large records, reading ahead would read the whole file.
         bool is_near = offset > 0 && offset - (scanner->offset + scanner->size) < SHORT_HOP;
+        int64_t ahead = offset > 0 && scanner->file->object ? REMOTE_WINDOW
+                        : is_near                           ? SCANNER_WINDOW
+                                                            : SCANNER_HEAD;
         scanner->offset = offset;
-        scanner->size =
-            min64(max64(size, is_near ? SCANNER_WINDOW : SCANNER_HEAD), scanner->file->size - offset);
+        scanner->size = min64(max64(size, ahead), scanner->file->size - offset);
         if (!file_read(scanner->file, scanner->descriptor, offset, scanner->size, scanner->buffer, error)) {
             scanner->size = 0;
             return NULL;

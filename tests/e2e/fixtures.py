@@ -15,6 +15,12 @@ os.environ["INFEEDD_BIN"] = support.PROGRAM
 os.environ["PYTHONPATH"] = str(support.ROOT / "client")
 os.environ["TF_CPP_MIN_LOG_LEVEL"] = "2"
 os.environ.pop("INFEEDD_ADDRESS", None)
+for name in [name for name in os.environ if name.startswith("AWS_")]:
+    del os.environ[name]
+# A test that forgets its own endpoint meets a closed port on loopback, never a cloud.
+for name in ("STORAGE_EMULATOR_HOST", "AWS_ENDPOINT_URL", "GCE_METADATA_HOST"):
+    os.environ[name] = "127.0.0.1:1"
+os.environ["no_proxy"] = ",".join(filter(None, [os.environ.get("no_proxy"), "127.0.0.1"]))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -43,13 +43,13 @@ def data(tmp_path):
 def test_an_index_is_kept_in_version_1_and_used(tmp_path, data):
     assert "using the index" not in check(tmp_path, numbers(data)).stderr
     (index,) = tmp_path.glob("cache/*/*")
-    words, size = struct.unpack("<13Q", index.read_bytes()), data.stat().st_size
+    words, size = struct.unpack("<14Q", index.read_bytes()), data.stat().st_size
     assert (index.read_bytes()[:8], words[1]) == (b"feedindx", 1)
-    assert words[3:12] == (3, 0, 0, 0, 4, 0, size // 3, 2 * size // 3, size)
+    assert words[4:13] == (3, 0, 0, 0, 4, 0, size // 3, 2 * size // 3, size)
     assert "using the index" in check(tmp_path, numbers(data)).stderr
 
 
-@pytest.mark.parametrize("word", range(13))
+@pytest.mark.parametrize("word", range(14))
 def test_a_damaged_index_is_made_again(tmp_path, data, word):
     check(tmp_path, numbers(data))
     (index,) = tmp_path.glob("cache/*/*")

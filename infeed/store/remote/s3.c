@@ -1,0 +1,110 @@
+// Amazon S3 and its look-alikes. An object is pinned by its ETag.
+//
+// libcurl before 8.3 signs a URL as it stands, so each is written in the canonical form: fully escaped, with
+// its parameters sorted.
+#include <expat.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "infeed/store/remote/remote.h"
+
+#define NO_PAYLOAD "x-amz-content-sha256: e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
+
+enum { LONGEST_TEXT = 4096 };
+
+static const char *bucket_url(Remote *remote, const char *bucket) {
+    Arena *arena = remote->arena;
+    const char *region = http_escape(arena, settings_region(&remote->settings), ""),
+               *name = http_escape(arena, bucket, ""),
+               *amazon = arena_printf(arena, "https://s3.%s.amazonaws.com", region),
+               *endpoint = settings_endpoint(arena, remote->settings.endpoint, "AWS_ENDPOINT_URL", amazon);
+    // Amazon prefers the bucket in the host's name, but its certificate does not cover one with a dot.
+    return strcmp(endpoint, amazon) == 0 && !strchr(name, '.')
+               ? arena_printf(arena, "https://%s.s3.%s.amazonaws.com", name, region)
+               : arena_printf(arena, "%s/%s", endpoint, name);
+}
+
+typedef struct {
+    Remote *remote;
+    const char *bucket, *base;
+    Files *files;
+    char text[LONGEST_TEXT]; // of the innermost element
+    const char *key, *etag, *next;
+    int64_t size, modified;
+    bool is_listing;
+} Page;
+
+static void on_start(void *page, const char *name, const char **attributes) {
+    (void)name, (void)attributes;
+    ((Page *)page)->text[0] = '\0';
+}
+
+static void on_text(void *untyped, const char *text, int length) {
+    Page *page = untyped;
+    size_t used = strlen(page->text);
+    snprintf(page->text + used, sizeof page->text - used, "%.*s", length, text);
+}
+
+static void on_end(void *untyped, const char *name) {
+    Page *page = untyped;
+    Arena *arena = page->remote->arena;
+    if (strcmp(name, "Key") == 0) {
+        page->key = arena_printf(arena, "%s", page->text);
+    } else if (strcmp(name, "ETag") == 0) {
+        page->etag = arena_printf(arena, page->text[0] == '"' ? "%s" : "\"%s\"", page->text);
+    } else if (strcmp(name, "Size") == 0) {
+        page->size = max64(strtoll(page->text, NULL, 10), 0);
+    } else if (strcmp(name, "LastModified") == 0) {
+        page->modified = remote_parse_time(page->text);
+    } else if (strcmp(name, "NextContinuationToken") == 0 && page->text[0]) {
+        page->next = arena_printf(arena, "%s", page->text);
+    } else if (strcmp(name, "Contents") == 0 && page->key) {
+        *ARENA_PUSH(arena, page->files->at, page->files->count) =
+            remote_file(page->remote, arena_printf(arena, "s3://%s/%s", page->bucket, page->key),
+                        arena_printf(arena, "%s/%s", page->base, http_escape(arena, page->key, "/")),
+                        page->etag, page->size, page->modified);
+        page->key = page->etag = NULL;
+    }
+    page->is_listing = strcmp(name, "ListBucketResult") == 0;
+}
+
+static bool parse(Page *page, const HttpResponse *response, Error *error) {
+    XML_Parser parser = XML_ParserCreate(NULL);
+    if (!parser)
+        return FAIL_NO_MEMORY(error);
+    XML_SetUserData(parser, page);
+    XML_SetElementHandler(parser, on_start, on_end);
+    XML_SetCharacterDataHandler(parser, on_text);
+    bool ok = XML_Parse(parser, response->body, (int)response->body_size, true) == XML_STATUS_OK;
+    XML_ParserFree(parser);
+    return (ok && page->is_listing) ||
+           FAIL(error, ERROR_IO, "the answer is not a listing of S3's; check `endpoint`");
+}
+
+static bool list(Remote *remote, BucketPath prefix, const char **token, Files *files, Error *error) {
+    Arena *arena = remote->arena;
+    Page page = {remote, prefix.bucket, bucket_url(remote, prefix.bucket), files};
+    const char *continuation =
+        *token ? arena_printf(arena, "continuation-token=%s&", http_escape(arena, *token, "")) : "";
+    HttpRequest request = {arena_printf(arena, "%s/?%slist-type=2&prefix=%s", page.base, continuation,
+                                        http_escape(arena, prefix.name, "")),
+                           prefix.bucket,
+                           {NO_PAYLOAD}};
+    HttpResponse response;
+    bool ok = http_send(&remote->client, &request, &response, error) && parse(&page, &response, error);
+    if (response.status == 301 ||
+        (response.status == 400 && response.body && strstr(response.body, "<Region>")))
+        error_format(error, ERROR_INVALID, "it is not in %s; set `region`",
+                     settings_region(&remote->settings));
+    free(response.body);
+    *token = page.next;
+    return ok;
+}
+
+static HttpRequest upload_request(Remote *remote, BucketPath path) {
+    return (HttpRequest){arena_printf(remote->arena, "%s/%s", bucket_url(remote, path.bucket),
+                                      http_escape(remote->arena, path.name, "/")),
+                         .headers[1] = "x-amz-content-sha256: UNSIGNED-PAYLOAD", .method = "PUT"};
+}
+
+const Scheme scheme_s3 = {"s3://", NO_PAYLOAD, list, upload_request};
