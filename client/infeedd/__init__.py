@@ -58,6 +58,6 @@ __all__ = [
 
 def __getattr__(name: str) -> ModuleType:
     """A framework is imported only when its module is used."""
-    if name in ("jax", "tensorflow", "torch"):
+    if name in ("jax", "ray", "tensorflow", "torch"):
         return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -40,7 +40,7 @@ class SharedMemoryError(Error):
 
 
 class PipelineChangedError(Error):
-    """After a reconnect, the pipeline is not the one that the iterator started with."""
+    """After a reconnect, or on another daemon, the pipeline is not the one that the iterator started with."""
 
 
 class DisagreementError(Error):

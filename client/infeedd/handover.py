@@ -59,7 +59,8 @@ class Handover:
 
     def receive(self) -> bytes | None:
         """None once the daemon has closed the socket."""
-        with contextlib.suppress(OSError):
+        # ValueError: another thread has closed it.
+        with contextlib.suppress(OSError, ValueError):
             length = int.from_bytes(self._input.read(_LENGTH_BYTES), "little")
             message = self._input.read(length)
             if len(message) == length > 0:
@@ -67,5 +68,8 @@ class Handover:
         return None
 
     def close(self) -> None:
+        # Wakes a thread that is reading, whose lock the file's close would wait for.
+        with contextlib.suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
         self._input.close()
         self._socket.close()

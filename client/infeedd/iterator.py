@@ -1,4 +1,4 @@
-"""The batches of one pipeline, in order, across restarts of the daemon."""
+"""The batches of one pipeline, in order, from one daemon or several and across their restarts."""
 
 import logging
 import operator
@@ -8,10 +8,11 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, SupportsIndex, TypeVar, get_args
 
-from infeedd import errors
-from infeedd.address import Address, default_address
+from infeedd import errors, lifetime
+from infeedd.fleet import Fleet
+from infeedd.roster import Addresses, Roster
 from infeedd.spec import Batch, BatchFormat
-from infeedd.state import check_belongs, make_state, position_of
+from infeedd.state import FIXED_FOR_LIFE, check_belongs, check_unchanged, make_state, position_of
 from infeedd.stream import Received, Stream, Transport
 from infeedd.tls import Tls
 from infeedd.v1 import infeed_pb2
@@ -25,7 +26,6 @@ _FIRST_RETRY_S = 0.02
 _LONGEST_RETRY_S = 1.0
 # How long the daemon may take to free the memory of a stream that was just closed.
 _HANDBACK_S = 2.0
-_FIXED_FOR_LIFE = ("dataset_fingerprint", "order", "seed", "batch_size", "epochs", "pipeline_hash")
 
 
 def _whole(name: str, value: Any, least: int, limit: int) -> int:
@@ -57,7 +57,8 @@ class Iterator:
 
     Args:
         pipeline: A name under `pipelines` in the daemon's configuration.
-        address: unix:PATH, a path with a slash, or host:port. Default: `default_address()`.
+        address: unix:PATH, a path with a slash, or host:port. Several daemons share the work when it is
+            a list, has commas, or is a name with several addresses. Default: `default_address()`.
         shard: (block, count) for one of `count` equal blocks of each global batch. A list of blocks
             gives every array a leading axis.
         batch_size, seed, epochs: Replace the pipeline's. The batch size is the global one.
@@ -71,7 +72,7 @@ class Iterator:
     def __init__(
         self,
         pipeline: str,
-        address: str | os.PathLike[str] | None = None,
+        address: Addresses | None = None,
         *,
         shard: tuple[SupportsIndex | Iterable[SupportsIndex], int] = (0, 1),
         batch_size: int | None = None,
@@ -101,13 +102,13 @@ class Iterator:
         if epochs is not None:
             self._request.epochs = 0 if epochs == "forever" else _whole("epochs", epochs, 1, 2**64)
 
-        self._address = None if address is None else os.fspath(address)
+        self._roster = Roster(address)
         self._wanted_transport = transport
         self._timeout = timeout
         self._tls = tls or Tls.from_environment()
         self._handback_deadline = 0.0
         self._closed = self._finished = False
-        self._stream: Stream | None = self._patiently(self._open)
+        self._stream: Stream | Fleet | None = self._patiently(lambda: self._open(None))
         self._opened = self._stream.opened
         self._position = self._asked_until = 0
         self._format = BatchFormat(self._opened, stacked_blocks)
@@ -141,9 +142,14 @@ class Iterator:
         return (self._position - self._request.first_position + self.batch_size - 1) // self.batch_size
 
     @property
+    def opened(self) -> infeed_pb2.Opened:
+        """The daemon's description of the stream, as in infeed.proto. Do not change it."""
+        return self._opened
+
+    @property
     def identity(self) -> dict[str, Any]:
         """What decides the batches, apart from the position. Hosts that train together must agree on it."""
-        return {name: getattr(self._opened, name) for name in _FIXED_FOR_LIFE}
+        return {name: getattr(self._opened, name) for name in FIXED_FOR_LIFE}
 
     def __iter__(self) -> "Iterator":
         if self._finished:
@@ -205,28 +211,22 @@ class Iterator:
         self._finished = False
         self._patiently(self._prefetch)
 
-    def _address_text(self) -> str:
-        # Looked up at each try: which default applies depends on which daemon has come up.
-        return default_address() if self._address is None else self._address
+    def _open(self, expected: infeed_pb2.Opened | None) -> Stream | Fleet:
+        if address := self._roster.only_daemon():
+            return Stream.open(address, self._request, self._wanted_transport, self._tls)
+        return Fleet(self._roster, self._request, self._wanted_transport, self._tls, expected)
 
-    def _open(self) -> Stream:
-        return Stream.open(
-            Address.parse(self._address_text()), self._request, self._wanted_transport, self._tls
-        )
-
-    def _reopen(self) -> Stream:
-        stream = self._open()
-        changes = [
-            f"{name} was {before!r} and is {now!r}"
-            for name, before in self.identity.items()
-            if before != (now := getattr(stream.opened, name))
-        ]
-        if changes:
-            stream.close()
+    def _reopen(self) -> Stream | Fleet:
+        stream = None
+        try:
+            stream = self._open(self._opened)
+            check_unchanged(self._opened, stream.opened, self._request.pipeline, str(self._roster))
+        except errors.PipelineChangedError as change:
+            if stream:
+                stream.close()
             raise errors.PipelineChangedError(
-                f'pipeline "{self._request.pipeline}" at {self._address_text()} has changed: '
-                f"{'; '.join(changes)}. To accept that, open a new Iterator with this one's state"
-            )
+                f"{change}. To accept that, open a new Iterator with this one's state"
+            ) from None
         self._opened, self.transport, self._asked_until = stream.opened, stream.transport, self.step
         return stream
 
@@ -236,13 +236,14 @@ class Iterator:
             stream.close()
             self._handback_deadline = time.monotonic() + _HANDBACK_S
 
-    def _prefetch(self) -> Stream:
+    def _prefetch(self) -> Stream | Fleet:
         """The stream, opened if need be, with enough steps asked for to fill the daemon's slots."""
         self._check_open()
+        if self._roster.has_grown():
+            self._drop_stream()
         if self._stream is None:
             self._stream = self._reopen()
-        # Beyond the slots too, so that a released slot is refilled without waiting for a request.
-        needed = self.step + 2 * self._opened.slot_count
+        needed = self.step + self._stream.lookahead
         if self._asked_until < needed:
             until = needed + _STEPS_PER_REQUEST
             if self._opened.epochs:
@@ -280,18 +281,20 @@ class Iterator:
                 if time.monotonic() >= self._handback_deadline:
                     raise
             except errors.UnavailableError as error:
-                address, now = self._address_text(), time.monotonic()
+                lifetime.end_thread_at_exit()
+                address, now = str(self._roster), time.monotonic()
                 first_failure = deadline is None
                 if deadline is None:
                     deadline = now + self._timeout
                 if now >= deadline:
                     raise errors.ConnectError(
                         f"no infeedd answered at {address} within {self._timeout:g} s. Start one with "
-                        f"`infeedd serve -c FILE --listen {address}` or infeedd.Daemon(FILE), or set "
-                        f"INFEEDD_ADDRESS to where yours listens. The last try said: {error}"
+                        f"`infeedd serve -c FILE --listen {address.split(',')[0]}` or infeedd.Daemon(FILE), "
+                        f"or set INFEEDD_ADDRESS to where yours listens. The last try said: {error}"
                     ) from None
                 if first_failure:
                     _log.warning("waiting up to %g s for infeedd at %s (%s)", self._timeout, address, error)
                 pause = min(pause, deadline - now)
             time.sleep(pause)
+            lifetime.end_thread_at_exit()
             pause = min(2 * pause, _LONGEST_RETRY_S)

@@ -57,13 +57,13 @@ class SharedSlots:
         self._lent: set[int] = set()
         self._waiting_may_help = True
 
-    def can_lend(self) -> bool:
+    def can_lend(self, wait: bool) -> bool:
         """Whether the daemon would still have a slot to work with if the caller kept one more."""
         if not self._has_spare():
             # JAX drops its references to host arrays in a garbage-collector callback.
             gc.collect(0)
         # A caller that keeps every batch pays for the wait once, not at each step.
-        for _ in range(_RELEASE_POLLS if self._waiting_may_help else 0):
+        for _ in range(_RELEASE_POLLS if wait and self._waiting_may_help else 0):
             if self._has_spare():
                 break
             time.sleep(_RELEASE_POLL_S)

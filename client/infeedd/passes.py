@@ -6,6 +6,7 @@ from typing import Any
 
 from infeedd import errors
 from infeedd.iterator import Iterator
+from infeedd.roster import listed
 from infeedd.spec import Batch
 from infeedd.state import check_belongs, make_state, position_of
 
@@ -22,14 +23,17 @@ class Passes:
     ) -> None:
         if state is not None and start_step:
             raise errors.InvalidArgumentError("give state or start_step, not both")
+        if options.get("address") is not None:
+            # Every pass reads it again, perhaps after pickling.
+            options["address"] = listed(options["address"])
         self._pipeline, self._options = pipeline, options
         with self._open(None) as probe:
-            self.opened = probe._opened
+            self.opened = probe.opened
             self.element_spec, self.classes = probe.element_spec, probe.classes
             if state is not None or start_step:
                 probe.set_state(probe.get_state(start_step) if state is None else state)
             self.start: int = probe.get_state()["position"]
-            self.steps_from_start = max(probe._opened.step_count - probe.step, 0)
+            self.steps_from_start = max(probe.opened.step_count - probe.step, 0)
             """Means nothing for an endless stream."""
 
     def state_at(self, position: int) -> dict[str, Any]:
@@ -44,7 +48,7 @@ class Passes:
     def read(self, position: int) -> Generator[Batch, None, None]:
         """The batches from there to the end, on a stream of their own."""
         with self._open(self.state_at(position)) as batches:
-            if batches._opened.pipeline_hash != self.opened.pipeline_hash:
+            if batches.opened.pipeline_hash != self.opened.pipeline_hash:
                 raise errors.PipelineChangedError(
                     f'pipeline "{self._pipeline}" has changed since this dataset was made. '
                     "To accept that, make a new one"

@@ -4,10 +4,11 @@ import operator
 from collections.abc import Mapping
 from typing import Any
 
-from infeedd.errors import StateError
+from infeedd.errors import PipelineChangedError, StateError
 from infeedd.v1 import infeed_pb2
 
 VERSION = 1
+FIXED_FOR_LIFE = ("dataset_fingerprint", "order", "seed", "batch_size", "epochs", "pipeline_hash")
 
 
 def _identity(opened: infeed_pb2.Opened) -> dict[str, Any]:
@@ -50,3 +51,14 @@ def check_belongs(state: Mapping[str, Any], opened: infeed_pb2.Opened) -> None:
     ]
     if differences:
         raise StateError("the state belongs to another stream: " + "; ".join(differences))
+
+
+def check_unchanged(before: infeed_pb2.Opened, now: infeed_pb2.Opened, pipeline: str, address: str) -> None:
+    """Stricter than `check_belongs`, so that no reconnect and no other daemon switches recipes mid-run."""
+    changes = [
+        f"{name} was {getattr(before, name)!r} and is {getattr(now, name)!r}"
+        for name in FIXED_FOR_LIFE
+        if getattr(before, name) != getattr(now, name)
+    ]
+    if changes:
+        raise PipelineChangedError(f'pipeline "{pipeline}" at {address} has changed: {"; ".join(changes)}')

@@ -1,6 +1,5 @@
 """One call to Infeed.Stream: open it, ask for steps, receive them."""
 
-import atexit
 import os
 import queue
 import socket
@@ -11,7 +10,7 @@ from typing import Literal, NamedTuple
 
 import grpc
 
-from infeedd import errors
+from infeedd import errors, lifetime
 from infeedd.address import Address
 from infeedd.handover import Handover
 from infeedd.memory import PrivateBuffers, SharedSlots
@@ -41,7 +40,9 @@ def _connect(address: Address, tls: Tls | None) -> grpc.Channel:
         return grpc.insecure_channel(
             address.grpc_target, (*_CHANNEL_OPTIONS, ("grpc.default_authority", "localhost"))
         )
-    renamed = [("grpc.ssl_target_name_override", tls.server_name)] if tls.server_name else []
+    # The target may be one of the numbers that a name resolved to.
+    name = tls.server_name or address.host_name
+    renamed = [("grpc.ssl_target_name_override", name)] if name else []
     return grpc.secure_channel(address.grpc_target, tls.credentials(), (*_CHANNEL_OPTIONS, *renamed))
 
 
@@ -54,11 +55,21 @@ class Received(NamedTuple):
 
 
 class Stream:
-    """After any exception from `receive`, KeyboardInterrupt included, only `close` may follow."""
+    """After any exception from `receive`, KeyboardInterrupt included, only `close` may follow.
+
+    While one thread receives, others may `ask` and `close`.
+    """
 
     def __init__(
-        self, address: Address, request: infeed_pb2.Open, tls: Tls | None, *, shared_memory: bool
+        self,
+        address: Address,
+        request: infeed_pb2.Open,
+        tls: Tls | None,
+        scope: lifetime.Scope | None,
+        *,
+        shared_memory: bool,
     ) -> None:
+        self._owner = os.getpid()
         # None ends the requests.
         outbox: queue.SimpleQueue[infeed_pb2.StreamRequest | None] = queue.SimpleQueue()
         self._send: Callable[[infeed_pb2.StreamRequest], None] = outbox.put
@@ -76,7 +87,9 @@ class Stream:
             self._replies: Iterator[bytes] = self._channel.stream_stream(
                 "/infeedd.v1.Infeed/Stream", infeed_pb2.StreamRequest.SerializeToString
             )(iter(outbox.get, None))
-            _open_streams.add(self)
+            lifetime.process.add(self)
+            if scope:
+                scope.add(self)
             self.opened = infeed_pb2.Reply.FromString(self._next_reply()).opened
             self._buffers = PrivateBuffers(self.opened.batch_bytes)
             if shared_memory:
@@ -91,44 +104,61 @@ class Stream:
             self.close()
             raise
         self.transport: Transport = "shm" if shared_memory else "grpc"
+        # Beyond the slots too, so that a released slot is refilled without waiting for a request.
+        self.lookahead: int = 2 * self.opened.slot_count
+        """How many steps to keep asked for."""
 
     @classmethod
     def open(
-        cls, address: Address, request: infeed_pb2.Open, transport: Transport, tls: Tls | None
+        cls,
+        address: Address,
+        request: infeed_pb2.Open,
+        transport: Transport,
+        tls: Tls | None,
+        scope: lifetime.Scope | None = None,
     ) -> "Stream":
         try:
-            return cls(address, request, tls, shared_memory=transport != "grpc")
+            return cls(address, request, tls, scope, shared_memory=transport != "grpc")
         except errors.SharedMemoryError:
             if transport != "auto":
                 raise
-        return cls(address, request, tls, shared_memory=False)
+        return cls(address, request, tls, scope, shared_memory=False)
 
     def ask(self, steps: Iterable[int]) -> None:
         self._send(infeed_pb2.StreamRequest(steps=steps))
 
     def receive(self) -> Received:
         """Waits for the oldest step that was asked for and not yet received."""
-        slots, start = self._slots, time.monotonic_ns()
-        received = self._receive_slot(slots) if slots else self._receive_chunks()
+        start = time.monotonic_ns()
+        received = self.take(wait_for_slots=True)
+        self._waited_ns += time.monotonic_ns() - start
+        self.report_wait(self._waited_ns)
+        return received
+
+    def take(self, *, wait_for_slots: bool) -> Received:
+        """`receive`, for a thread that reads ahead of the trainer: its own wait is not reported."""
+        slots = self._slots
+        return self._receive_slot(slots, wait_for_slots) if slots else self._receive_chunks()
+
+    def report_wait(self, total_ns: int) -> None:
         now = time.monotonic_ns()
-        self._waited_ns += now - start
         if now - self._reported_at > _REPORT_INTERVAL_NS:
             self._reported_at = now
-            self._send(infeed_pb2.StreamRequest(waited_nanoseconds=self._waited_ns))
-        return received
+            self._send(infeed_pb2.StreamRequest(waited_nanoseconds=total_ns))
 
     def close(self) -> None:
         """Arrays that were handed out stay valid."""
-        _open_streams.discard(self)
+        if os.getpid() != self._owner:
+            return  # The connection is the parent's.
         self._end_requests()
         self._channel.close()
         if self._handover:
             self._handover.close()
         self._slots = None
 
-    def _receive_slot(self, slots: SharedSlots) -> Received:
+    def _receive_slot(self, slots: SharedSlots, wait_for_slots: bool) -> Received:
         batch = infeed_pb2.Reply.FromString(self._next_reply()).batch
-        if slots.can_lend():
+        if slots.can_lend(wait_for_slots):
             return Received(batch.step, slots.lend(batch.slot), list(batch.warnings), copied=False)
         data = self._buffers.take()
         slots.copy_out(batch.slot, data)
@@ -159,14 +189,3 @@ class Stream:
             error = errors.from_rpc(failure)
         # Raised out here, so that it does not keep the failed call and these frames alive.
         raise error
-
-
-_open_streams: weakref.WeakSet[Stream] = weakref.WeakSet()
-os.register_at_fork(after_in_child=_open_streams.clear)
-
-
-@atexit.register
-def _close_forgotten_streams() -> None:
-    # Later in the shutdown gRPC's threads are frozen, perhaps with a lock that its destructors need.
-    for stream in list(_open_streams):
-        stream.close()

@@ -1,8 +1,7 @@
 """infeedd for TensorFlow."""
 
 import atexit
-import os
-import threading
+import contextlib
 import time
 import weakref
 from collections.abc import Iterator
@@ -10,22 +9,24 @@ from typing import Any
 
 import tensorflow as tf
 
+from infeedd import lifetime
 from infeedd.errors import InvalidArgumentError
 from infeedd.passes import Passes
+from infeedd.roster import Addresses
 from infeedd.spec import Batch
 
 __all__ = ["dataset"]
 
 _EXIT_POLL_S = 0.2
 _EXIT_POLLS = 50
-_exiting = threading.Event()
 _generators: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 @atexit.register
 def _let_prefetchers_leave_python() -> None:
     # Shutdown kills a thread that is running Python, and TensorFlow would then wait for it for ever.
-    _exiting.set()
+    # Closing the streams wakes those that wait for a daemon.
+    lifetime.process.close()
     for _ in range(_EXIT_POLLS):
         busy = [generator.gi_running for generator in _generators]
         if busy:
@@ -37,8 +38,9 @@ def _let_prefetchers_leave_python() -> None:
 
 def _until_exit(elements: Iterator[Batch]) -> Iterator[Batch]:
     def guarded() -> Iterator[Batch]:
-        while not _exiting.is_set() and (element := next(elements, None)) is not None:
-            yield element
+        with contextlib.suppress(SystemExit):
+            while not lifetime.process.closed.is_set() and (element := next(elements, None)) is not None:
+                yield element
 
     generator = guarded()
     _generators.add(generator)
@@ -60,7 +62,7 @@ def dataset(
     pipeline: str,
     input_context: tf.distribute.InputContext | None = None,
     *,
-    address: str | os.PathLike[str] | None = None,
+    address: Addresses | None = None,
     **options: Any,
 ) -> tf.data.Dataset:
     """A dataset of whole batches, as dicts of tensors with static shapes. Every loop reads the same ones.

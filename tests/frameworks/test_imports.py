@@ -1,7 +1,11 @@
 """Each case has a process of its own, since a clash of native libraries aborts it."""
 
+import os
+import signal
+
 import pytest
 
+import infeedd
 import support
 
 STREAMS = {
@@ -45,3 +49,42 @@ infeedd.convolution.space_to_depth_convolution(
 print([name for name in {list(STREAMS)} if name in sys.modules])
 """
     assert output_of(script) == "[]"
+
+
+@pytest.mark.parametrize(
+    "batches",
+    [
+        "infeedd.jax.Iterator('p', address=sys.argv[1:])",
+        "infeedd.tensorflow.dataset('p', address=sys.argv[1:]).prefetch(2)",
+        "infeedd.torch.Dataset('p', sys.argv[1:])",
+        "torch.utils.data.DataLoader(infeedd.torch.Dataset('p', sys.argv[1:]), None, num_workers=1)",
+    ],
+    ids=["jax", "tensorflow", "torch", "torch-worker"],
+)
+def test_a_framework_reads_from_several_daemons(daemon, batches, monkeypatch):
+    monkeypatch.setenv("JAX_PLATFORMS", "cpu")
+    script = f"""
+import sys, infeedd{", torch" if "torch" in batches else ""}
+batches = iter({batches})
+print([int(next(batches)["_id"][0]) for _ in range(20)])
+"""
+    with support.serving({"p": support.pipeline(support.synthetic(), epochs="forever")}) as second:
+        assert output_of(script, daemon.address, second.address) == str([0, 8, 16, 24, 32] * 4)
+
+
+@pytest.mark.parametrize("fate", ["SIGKILL", "SIGSTOP"])
+def test_tensorflow_exits_while_its_prefetcher_waits_for_a_lost_daemon(fate):
+    script = f"""
+import os, signal, sys, time, infeedd.tensorflow
+batches = iter(infeedd.tensorflow.dataset("p", address=sys.argv[1]).prefetch(100_000))
+print(int(next(batches)["_id"][0]))
+os.kill(int(sys.argv[2]), signal.{fate})
+time.sleep(0.5)
+"""
+    with infeedd.Daemon(
+        {"pipelines": {"p": support.pipeline(support.synthetic(), epochs="forever")}}
+    ) as lost:
+        try:
+            assert output_of(script, lost.address, lost.pid) == "0"
+        finally:
+            os.kill(lost.pid, signal.SIGKILL)

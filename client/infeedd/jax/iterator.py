@@ -1,7 +1,6 @@
 """The batches of one pipeline as global arrays."""
 
 import collections
-import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,6 +9,7 @@ from infeedd.iterator import Iterator as HostIterator
 from infeedd.jax.agreement import agreeing
 from infeedd.jax.placement import Placement
 from infeedd.jax.restore import Restore
+from infeedd.roster import Addresses
 
 
 class Iterator:
@@ -28,7 +28,7 @@ class Iterator:
         self,
         pipeline: str,
         sharding: Any = None,
-        address: str | os.PathLike[str] | None = None,
+        address: Addresses | None = None,
         *,
         prefetch: int = 1,
         **options: Any,

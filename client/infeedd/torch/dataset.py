@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from infeedd import errors
 from infeedd.passes import Passes
 from infeedd.relay import read_relayed
+from infeedd.roster import Addresses
 from infeedd.torch.cursor import Cursor
 
 TensorBatch = dict[str, torch.Tensor]
@@ -49,7 +50,7 @@ class Dataset(torch.utils.data.IterableDataset):
     from the start. With more epochs a loop goes on where the last one stopped, and starts over after the end.
     """
 
-    def __init__(self, pipeline: str, address: str | os.PathLike[str] | None = None, **options: Any) -> None:
+    def __init__(self, pipeline: str, address: Addresses | None = None, **options: Any) -> None:
         if options.get("shard") is None:
             options["shard"] = _own_shard()
         self._passes = Passes(pipeline, address=address, **options)

@@ -1,0 +1,53 @@
+"""Streams at the process's exit and across a fork."""
+
+import subprocess
+import sys
+
+import pytest
+
+from support import PATIENCE_S, pipeline, serving, synthetic
+
+PIPELINES = {"p": pipeline(synthetic(), epochs="forever")}
+
+
+@pytest.fixture(scope="module", params=[1, 2], ids=["one", "two"])
+def address(request):
+    with serving(PIPELINES) as first, serving(PIPELINES) as second:
+        yield ",".join(daemon.address for daemon in [first, second][: request.param])
+
+
+def run_python(script, *arguments):
+    command = [sys.executable, "-c", script, *arguments]
+    return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_S, check=True)
+
+
+def test_a_thread_that_reads_during_the_exit_ends_quietly(address, transport):
+    script = """
+import atexit, sys, threading
+atexit.register(lambda: (reader.join(20), print(reader.is_alive())))
+import infeedd
+batches = infeedd.Iterator("p", sys.argv[1], transport=sys.argv[2])
+reading = threading.Event()
+reader = threading.Thread(target=lambda: any(reading.set() for _ in batches), daemon=True)
+reader.start()
+reading.wait()
+"""
+    result = run_python(script, address, transport)
+    assert (result.stdout, result.stderr) == ("False\n", "")
+
+
+def test_a_forked_child_that_closes_leaves_the_parents_stream_alone(address, transport):
+    script = """
+import gc, os, sys, infeedd
+batches = infeedd.Iterator("p", sys.argv[1], transport=sys.argv[2], timeout=0)
+next(batches)
+if os.fork() == 0:
+    batches.close()
+    del batches
+    gc.collect()
+    os._exit(0)
+print(os.wait()[1], all(next(batches)["_id"][0] == 8 * step % 40 for step in range(1, 100)))
+"""
+    result = run_python(script, address, transport)
+    assert result.stdout == "0 True\n"
+    assert "infeedd" not in result.stderr
