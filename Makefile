@@ -29,7 +29,7 @@ C_FILES := $(shell find base transforms infeed config daemon tests -name '*.[ch]
 MAKEFLAGS += -j$(shell nproc) --no-builtin-rules
 export INFEEDD_BIN := $(abspath $(BUILD)/infeedd)
 
-.PHONY: all demo example test test-all test-frameworks test-system test-unit test-e2e test-sanitized test-emulated lint format bench bench-kernels clean
+.PHONY: all demo example test test-all test-frameworks test-system test-cluster test-unit test-e2e test-sanitized test-emulated lint format bench bench-kernels clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -79,6 +79,9 @@ $(BUILD)/unpacked-%: tools/packages.txt
 	@tools/unpack-packages $* $(BUILD)/unpacked
 	@mkdir -p $(@D) && touch $@
 
+$(BUILD)/conda-%: tools/conda-packages.txt
+	@tools/install-conda-packages $* $(BUILD)/conda/$* $@
+
 $(VENV)/has-client: client/pyproject.toml | $(BUILD)/packages-python
 	python3 -m venv $(VENV)
 	$(PYTHON) -m pip install --quiet --editable client pillow
@@ -106,9 +109,17 @@ test-frameworks: $(BUILD)/infeedd $(addprefix $(VENV)/has-,test jax torch)
 test-system: deb $(VENV)/has-test $(BUILD)/unpacked-prometheus | $(BUILD)/packages-system
 	PATH="$(abspath $(BUILD))/unpacked/usr/bin:$$PATH" $(PYTHON) -m pytest tests/system $(PYTEST_ARGS)
 
+CLUSTER_GROUPS := kubernetes s3
+
+test-cluster: $(BUILD)/infeedd $(VENV)/has-test $(VENV)/has-cluster $(CLUSTER_GROUPS:%=$(BUILD)/conda-%) \
+		| $(BUILD)/packages-system
+	PATH="$$(printf '%s/bin:' $(abspath $(CLUSTER_GROUPS:%=$(BUILD)/conda/%)))$$PATH" \
+		tests/cluster/only-loopback $(PYTHON) -m pytest tests/cluster $(PYTEST_ARGS)
+
 test-all: test
 	$(MAKE) test-emulated
 	$(MAKE) test-system
+	$(MAKE) test-cluster
 	$(MAKE) test-frameworks
 
 example: $(BUILD)/infeedd $(VENV)/has-jax

@@ -19,7 +19,8 @@ class Scope:
 
     def __init__(self) -> None:
         self._streams: weakref.WeakSet[Closable] = weakref.WeakSet()
-        self._lock = threading.Lock()
+        # Reentrant, since the garbage collector may close an iterator at any point.
+        self._lock = threading.RLock()
         self.closed = threading.Event()
 
     def add(self, stream: Closable) -> None:
@@ -37,7 +38,7 @@ class Scope:
 
     def disown(self) -> None:
         """In a forked child, where even gRPC's destructors would write to the parent's connections."""
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         for stream in self._streams:
             ctypes.pythonapi.Py_IncRef(ctypes.py_object(stream))
         self._streams.clear()
