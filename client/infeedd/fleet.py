@@ -159,6 +159,8 @@ class _Crew:
 
     def _check_anyone_is_left(self) -> None:
         lifetime.end_thread_at_exit()
+        if lifetime.process.closed.is_set():
+            raise errors.FinishedError("the process is exiting, and has closed its streams")
         failures = {m.address.text: m.failure for m in self._members.values() if m.failure}
         if len(failures) < len(self._members):
             return
@@ -227,7 +229,7 @@ class _Crew:
                         stream.report_wait(self._waited_ns - waited_before)
                         pause = _FIRST_RETRY_S
             except Exception as failure:
-                if not self._lose(member, failure.with_traceback(None)):
+                if lifetime.process.closed.is_set() or not self._lose(member, failure.with_traceback(None)):
                     return
             self.scope.closed.wait(pause)
             pause = min(2 * pause, _LONGEST_RETRY_S)

@@ -51,3 +51,18 @@ print(os.wait()[1], all(next(batches)["_id"][0] == 8 * step % 40 for step in ran
     result = run_python(script, address, transport)
     assert result.stdout == "0 True\n"
     assert "infeedd" not in result.stderr
+
+
+def test_an_exit_hook_that_reads_gets_batches_or_an_error_but_never_hangs(address):
+    script = """
+import atexit, sys
+@atexit.register
+def read():
+    try:
+        print(len([next(batches) for _ in range(50)]))
+    except infeedd.FinishedError as error:
+        print(error)
+import infeedd
+batches = infeedd.Iterator("p", sys.argv[1])
+"""
+    assert ("exiting" if "," in address else "50") in run_python(script, address).stdout
