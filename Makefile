@@ -30,7 +30,7 @@ C_FILES := $(shell find base transforms infeed config daemon tests -name '*.[ch]
 MAKEFLAGS += -j$(shell nproc) --no-builtin-rules
 export INFEEDD_BIN := $(abspath $(BUILD)/infeedd)
 
-.PHONY: all demo example test test-all test-frameworks test-system test-cluster test-unit test-e2e test-sanitized test-emulated lint format bench bench-kernels clean
+.PHONY: all demo example test test-all test-frameworks test-system test-cluster test-unit test-e2e test-sanitized test-emulated lint format bench bench-buckets bench-kernels clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -83,6 +83,10 @@ $(BUILD)/unpacked-%: tools/packages.txt
 $(BUILD)/conda-%: tools/conda-packages.txt
 	@tools/install-conda-packages $* $(BUILD)/conda/$* $@
 
+$(BUILD)/go/bin/fake-gcs-server:
+	GOBIN=$(abspath $(@D)) go install github.com/fsouza/fake-gcs-server@v1.56.1 || \
+		echo "The Cloud Storage emulator needs a recent Go. Its tests will skip."
+
 $(VENV)/has-client: client/pyproject.toml | $(BUILD)/packages-python
 	python3 -m venv $(VENV)
 	$(PYTHON) -m pip install --quiet --editable client pillow
@@ -111,11 +115,16 @@ test-system: deb $(VENV)/has-test $(BUILD)/unpacked-prometheus | $(BUILD)/packag
 	PATH="$(abspath $(BUILD))/unpacked/usr/bin:$$PATH" $(PYTHON) -m pytest tests/system $(PYTEST_ARGS)
 
 CLUSTER_GROUPS := kubernetes s3
+CLUSTER_TOOLS := $(VENV)/has-test $(VENV)/has-cluster $(CLUSTER_GROUPS:%=$(BUILD)/conda-%) $(BUILD)/go/bin/fake-gcs-server
+IN_CLUSTER = PATH="$$(printf '%s/bin:' $(abspath $(CLUSTER_GROUPS:%=$(BUILD)/conda/%) $(BUILD)/go))$$PATH" \
+	tests/cluster/only-loopback
 
-test-cluster: $(BUILD)/infeedd $(VENV)/has-test $(VENV)/has-cluster $(CLUSTER_GROUPS:%=$(BUILD)/conda-%) \
-		| $(BUILD)/packages-system
-	PATH="$$(printf '%s/bin:' $(abspath $(CLUSTER_GROUPS:%=$(BUILD)/conda/%)))$$PATH" \
-		tests/cluster/only-loopback $(PYTHON) -m pytest tests/cluster $(PYTEST_ARGS)
+test-cluster: $(BUILD)/infeedd $(CLUSTER_TOOLS) | $(BUILD)/packages-system
+	$(IN_CLUSTER) $(PYTHON) -m pytest tests/cluster $(PYTEST_ARGS)
+
+bench-buckets: $(BUILD)/infeedd $(CLUSTER_TOOLS) | $(BUILD)/packages-system
+	PYTHONPATH=tests/cluster:tests/e2e $(IN_CLUSTER) $(PYTHON) tests/bench/buckets.py $${DATA:+--data "$$DATA"}
+	$(PYTHON) tests/bench/mixing.py
 
 test-all: test
 	$(MAKE) test-emulated
