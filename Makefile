@@ -6,7 +6,7 @@ CFLAGS ?= -O3 -g
 PYTHON := $(VENV)/bin/python
 
 LIBRARIES := libuv grpc libprotobuf-c liburing libjpeg libpng libisal libxxhash yaml-0.1 jansson libmicrohttpd libsystemd \
-	libwebp libwebpdemux stb libarchive zlib libzstd libbrotlidec libcurl expat
+	libwebp libwebpdemux stb libarchive zlib libzstd libbrotlidec libcurl expat numa
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wno-missing-field-initializers \
 	$(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
@@ -138,8 +138,8 @@ example: $(BUILD)/infeedd $(VENV)/has-jax
 test-sanitized:
 	$(MAKE) BUILD=$(BUILD)-sanitized SANITIZE=address,undefined CFLAGS="-O1 -g" test
 
-bench: $(BUILD)/infeedd $(BUILD)/tests/bench/layout $(VENV)/has-test $(VENV)/has-jax
-	$(PYTHON) tests/bench/run.py $${DATA:+--data "$$DATA"}
+bench: $(BUILD)/infeedd $(BUILD)/tests/bench/layout $(addprefix $(VENV)/has-,test jax torch bench)
+	$(PYTHON) tests/bench/run.py $${DATA:+--data "$$DATA"} --chart $(BUILD)/speed.svg
 	$(PYTHON) tests/bench/layout.py $(BUILD)/tests/bench/layout
 
 # The kernel harness. Emulated builds check results on any x86 machine; their timings mean nothing.

@@ -28,12 +28,14 @@ void budget_release(Budget *budget, int64_t bytes) {
     budget->held -= bytes;
 }
 
-bool budget_borrow(Budget *budget, int64_t bytes, Error *error) {
+bool budget_borrow(Budget *budget, int64_t bytes, bool wait, Error *error) {
     for (int attempt = 0; attempt < BORROW_ATTEMPTS && bytes <= budget->limit - budget->held; attempt++) {
         budget->borrowed += bytes;
         if (budget_used(budget) <= budget->limit)
             return true;
         budget->borrowed -= bytes;
+        if (!wait)
+            break;
         usleep(BORROW_PAUSE_US);
     }
     return FAIL(error, ERROR_MEMORY, "needs %s of working memory, but %s of the memory_limit of %s is in use",

@@ -17,8 +17,8 @@ bool budget_hold(Budget *budget, int64_t bytes);
 void budget_release(Budget *budget, int64_t bytes);
 int64_t budget_holdable(const Budget *budget);
 
-// For a worker's scratch. Waits a few seconds for other workers to repay before it fails.
-bool budget_borrow(Budget *budget, int64_t bytes, Error *error);
+// For a worker's scratch. With `wait`, gives other workers a few seconds to repay before it fails.
+bool budget_borrow(Budget *budget, int64_t bytes, bool wait, Error *error);
 void budget_repay(Budget *budget, int64_t bytes);
 
 int64_t budget_used(const Budget *budget);

@@ -10,7 +10,7 @@ struct ScratchExtra {
 };
 
 bool scratch_charge(Scratch *scratch, int64_t bytes, Error *error) {
-    if (!budget_borrow(scratch->budget, bytes, error))
+    if (!budget_borrow(scratch->budget, bytes, !scratch->is_optional, error))
         return false;
     scratch->extra_bytes += bytes;
     return true;

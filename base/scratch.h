@@ -12,6 +12,7 @@ typedef struct {
     int64_t capacity, used;
     struct ScratchExtra *extras; // what did not fit the block
     int64_t extra_bytes;
+    bool is_optional; // fails at once when the budget is short
 } Scratch;
 
 // Aligned to 64 bytes, not zeroed, valid until the next reset.

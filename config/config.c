@@ -23,6 +23,12 @@ const Arg config_args[] = {
         .min = 0, .max = 3600),
     ARG(Config, threads, ARG_INT, "workers; auto follows CPU affinity and the cgroup's quota",
         .fallback = "auto", .zero_word = "auto", .min = 1, .max = 4096),
+    {"cpus", ARG_TEXTS, offsetof(Config, placement.cpus), "the only CPUs to run on, as in 0-27,56-83",
+     .optional = true},
+    {"numa_nodes", ARG_TEXTS, offsetof(Config, placement.numa_nodes),
+     "the nodes whose CPUs and memory to use, as in 0 or 0-1", .optional = true},
+    {"pin_threads", ARG_BOOL, offsetof(Config, placement.pin_threads), "gives each worker one CPU",
+     .fallback = "false"},
     ARG(Config, memory_limit, ARG_SIZE, "auto is a quarter of RAM or of the cgroup's limit",
         .fallback = "auto", .zero_word = "auto", .min = MIB, .max = 1e15),
     ARG(Config, cache_folder, ARG_PATH,
@@ -167,6 +173,19 @@ static void load_pipelines(Config *config, const char *only) {
     }
 }
 
+static void share_caches(Config *config) {
+    PoolOptions options = config_pool_options(config);
+    config->cache_bytes = pipelines_share_caches(config->pipelines, config->pipeline_count);
+    if (config->cache_bytes < config->memory_limit - pool_headroom(&options))
+        return;
+    const Pipeline *last = &config->pipelines[config->pipeline_count - 1];
+    while (!last->cache)
+        last--;
+    problems_add(&config->problems, last->cache->place,
+                 "the caches take %s, which leaves no room for batches in the memory_limit of %s; raise it",
+                 text_size(config->cache_bytes).chars, text_size(config->memory_limit).chars);
+}
+
 static void destroy(Shared *shared) {
     Config *config = CONTAINER_OF(shared, Config, shared);
     for (size_t i = 0; i < config->pipeline_count; i++)
@@ -183,8 +202,9 @@ Config *config_load(const ConfigSource *source) {
     if (root) {
         args_parse(config_args, without_anchor_holders(root, &config->arena), "the configuration", config,
                    &config->problems);
-        if (source->configures_log)
+        if (source->configures_process)
             log_configure(config->log_level, config->log_format);
+        placement_load(&config->placement, root, source->configures_process, &config->problems);
         config->threads = config->threads ? config->threads : host_cpu_count();
         config->memory_limit = config->memory_limit ? config->memory_limit : host_memory() / 4;
         parse_addresses(config);
@@ -192,6 +212,8 @@ Config *config_load(const ConfigSource *source) {
             tls_load(&config->tls, config->tls_given, &config->problems);
         if (config->pipelines_given)
             load_pipelines(config, source->only_pipeline);
+        if (config->problems.count == 0)
+            share_caches(config);
     }
     problems_tidy(&config->problems);
     return config;
@@ -210,14 +232,16 @@ const Pipeline *config_find(const Config *config, const char *name, Error *error
 }
 
 PoolOptions config_pool_options(const Config *config) {
-    return (PoolOptions){(int)config->threads, config->io, config->memory_limit};
+    return (PoolOptions){(int)config->threads, config->io, config->memory_limit,
+                         config->placement.pin_threads};
 }
 
 uint64_t config_startup_hash(const Config *config) {
     const char *texts[] = {config->metrics_address.text, config->socket_group, config->tls.certificate,
                            config->tls.key, config->tls.client_ca};
     uint64_t hash =
-        mix64(mix64(mix64(mix64(config->threads) + config->memory_limit) + config->cpu) + config->io);
+        mix64(mix64(mix64(mix64(config->threads) + config->memory_limit) + config->cpu) + config->io) +
+        placement_hash(&config->placement);
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         hash = args_hash_text(texts[i] ? texts[i] : "", hash);
     for (size_t i = 0; i < config->address_count; i++)

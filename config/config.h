@@ -2,6 +2,7 @@
 #pragma once
 
 #include "config/address.h"
+#include "config/placement.h"
 #include "config/tls.h"
 #include "infeed/pipeline.h"
 #include "infeed/stream.h"
@@ -21,7 +22,7 @@ typedef struct {
     const char *only_pipeline; // loads no other
     Override *overrides;
     size_t override_count;
-    bool configures_log; // as soon as it can, so that indexing already logs that way
+    bool configures_process; // the log and the placement, as soon as it can, so that indexing follows them
 } ConfigSource;
 
 typedef struct {
@@ -37,6 +38,7 @@ typedef struct {
     int64_t cache_folder_limit;
     double drain_timeout;
 
+    Placement placement;
     Tls tls;
 
     Address *addresses;
@@ -44,6 +46,7 @@ typedef struct {
     Address metrics_address; // has no text when off
     Pipeline *pipelines;
     size_t pipeline_count;
+    int64_t cache_bytes; // of all their caches
 } Config;
 
 extern const Arg config_args[];

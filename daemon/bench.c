@@ -84,7 +84,7 @@ int command_bench(const Invocation *invocation) {
         report(invocation, pool, &first, &last);
     if (stream)
         stream_close(stream);
-    pool_destroy(pool);
     config_release(config);
+    pool_destroy(pool);
     return ok ? EXIT_SUCCESS : command_fail(&error);
 }

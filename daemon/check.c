@@ -41,8 +41,11 @@ static void print_plan(const Config *config, const Plan *plan) {
            " rows: %s with %d batches of %s, at least %s; memory_limit is %s\n",
            plan->rows, text_size(usual.total).chars, usual.slot_count, text_size(plan->batch_bytes).chars,
            text_size(least.total).chars, text_size(config->memory_limit).chars);
+    for (int kind = 0; kind < CACHE_KIND_COUNT; kind++)
+        if (pipeline->caches.sizes[kind])
+            printf("  %s cache: %s\n", cache_kind_names[kind], text_size(pipeline->caches.sizes[kind]).chars);
     PoolOptions options = config_pool_options(config);
-    if (least.total > config->memory_limit - pool_headroom(&options))
+    if (least.total > config->memory_limit - pool_headroom(&options) - config->cache_bytes)
         log_warning(
             "pipeline %s: a stream of %" PRId64
             " rows does not fit memory_limit; if hosts share the batch, check one's part with --shards",

@@ -11,7 +11,7 @@ Config *command_load(const ConfigSource *source) {
     if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){descriptors.rlim_max, descriptors.rlim_max});
     ConfigSource first = *source;
-    first.configures_log = true;
+    first.configures_process = true;
     Config *config = config_load(&first);
     if (!kernels_select(config->cpu))
         problems_add(&config->problems, (Place){.file = "cpu"}, "this CPU does not have %s",

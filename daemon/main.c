@@ -123,6 +123,7 @@ static bool print_topic(const char *topic) {
         print_section("tls", "Paths of files.", tls_args);
         print_section("a pipeline", "Under pipelines.", pipeline_args);
         print_section("shuffle", "Under a pipeline, for buckets.", partitions_args);
+        print_section("cache", "Under a pipeline. Each counts against memory_limit.", caches_args);
         print_section("mix", "Under a pipeline.", mixing_args);
         print_section("a field", "Under a pipeline's fields.", field_args);
     }

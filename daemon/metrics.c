@@ -11,7 +11,7 @@
 typedef struct {
     const char *name;
     Stats stats;
-    int64_t streams, bound[BOUND_COUNT], slots[SLOT_STATE_COUNT];
+    int64_t streams, bound[BOUND_COUNT], slots[SLOT_STATE_COUNT], cached[CACHE_KIND_COUNT];
 } Totals;
 
 typedef struct {
@@ -37,6 +37,8 @@ static const PipelineMetric pipeline_metrics[] = {
     COUNTER("daemon_wait_seconds", idle_ns,
             "Time that streams had nothing to do but wait for their clients."),
     COUNTER("stage_seconds", stage_ns, "CPU time of the workers.", BY("stage", stage_names)),
+    COUNTER("cache_hits", cache_hits, "Samples that a cache in memory knew.", BY("cache", cache_kind_names)),
+    GAUGE("cache_bytes", cached, "How full those caches are.", BY("cache", cache_kind_names)),
     COUNTER("reads", reads, "Samples read from storage."),
     COUNTER("read_bytes", read_bytes, "Bytes read from storage."),
     COUNTER("read_seconds", read_ns, "Time from the start of each sample's read to its end."),
@@ -57,6 +59,12 @@ static Totals totals_of(Service *service, const Ledger *ledger) {
         totals.streams++;
         totals.bound[verdict_of(&session->history, session->shared_memory).bound]++;
         stream_count_slots(session->stream, totals.slots);
+    }
+    Error ignored;
+    const Pipeline *pipeline = config_find(service->config, ledger->name, &ignored);
+    for (int kind = 0; pipeline && kind < CACHE_KIND_COUNT; kind++) {
+        const Shelf *shelf = caches_shelf(&pipeline->caches, kind);
+        totals.cached[kind] = shelf ? shelf->used : 0;
     }
     return totals;
 }

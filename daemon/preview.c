@@ -46,18 +46,16 @@ static bool read_batch(Sheet *sheet, const Plan *plan, const Batch *batch, int64
     return ok;
 }
 
-static bool read_stream(Sheet *sheet, const Invocation *invocation, const Config *config, Error *error) {
-    PoolOptions pool_settings = config_pool_options(config);
+static bool read_stream(Sheet *sheet, const Invocation *invocation, const Config *config, Pool *pool,
+                        Error *error) {
     StreamOptions options = {.request = command_request(invocation, config->pipelines), .slot_count = 1};
-    Pool *pool = pool_create(&pool_settings, error);
-    Stream *stream = pool ? stream_open(pool, config->pipelines, &options, error) : NULL;
+    Stream *stream = stream_open(pool, config->pipelines, &options, error);
     const Batch *batch;
     bool ok = stream && stream_ask(stream, 0, error) &&
               stream_next(stream, true, &batch, error) == NEXT_READY &&
               read_batch(sheet, stream_plan(stream), batch, config->memory_limit, error);
     if (stream)
         stream_close(stream);
-    pool_destroy(pool);
     return ok;
 }
 
@@ -109,12 +107,15 @@ int command_preview(const Invocation *invocation) {
         return EXIT_USAGE;
     Sheet sheet = {0};
     Error error;
-    bool ok = plan_sheet(&sheet, config->pipelines, &error) &&
-              read_stream(&sheet, invocation, config, &error) && write_sheet(&sheet, path, &error);
+    PoolOptions pool_settings = config_pool_options(config);
+    Pool *pool = pool_create(&pool_settings, &error);
+    bool ok = pool && plan_sheet(&sheet, config->pipelines, &error) &&
+              read_stream(&sheet, invocation, config, pool, &error) && write_sheet(&sheet, path, &error);
     if (ok)
         describe(&sheet, path);
     for (int i = 0; i < sheet.field_count; i++)
         tiles_destroy(&sheet.fields[i]);
     config_release(config);
+    pool_destroy(pool);
     return ok ? EXIT_SUCCESS : command_fail(&error);
 }

@@ -20,8 +20,8 @@ static void adopt(Reload *reload, Config *config) {
     log_configure(config->log_level, config->log_format);
     service_configure(reload->service, config);
     if (config_startup_hash(config) != reload->startup_hash)
-        log_warning("changes to listen, tls, socket_group, metrics, threads, memory_limit, cpu and io need a "
-                    "restart");
+        log_warning("changes to listen, tls, socket_group, metrics, threads, cpus, numa_nodes, pin_threads, "
+                    "memory_limit, cpu and io need a restart");
     log_info("reloaded: new streams get the new configuration");
 }
 

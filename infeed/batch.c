@@ -72,14 +72,31 @@ static void mark_row(const BatchTarget *target, int64_t row, int64_t id, bool va
     }
 }
 
+// A record is not read if the decoded cache has all that the fields want of it.
+static void start_record(const Pipeline *pipeline, RowTask *task, uint64_t id, Reader *reader,
+                         Outcome *outcome) {
+    bool is_marked = false;
+    dataset_locate(pipeline->dataset, id, &task->record);
+    task->is_cached = true;
+    for (const Field *field = pipeline->fields; field < pipeline->fields + pipeline->field_count; field++) {
+        task->is_cached = task->is_cached && shelving_has(&field->source, CACHE_DECODED, &task->record);
+        is_marked = is_marked || shelving_has(&field->source, CACHE_SEEK, &task->record);
+    }
+    outcome->stats.cache_hits[CACHE_DECODED] += task->is_cached;
+    outcome->stats.cache_hits[CACHE_SEEK] += is_marked && !task->is_cached;
+    if (task->is_cached)
+        task->record.part_count = 0;
+    else
+        dataset_start_reads(pipeline->dataset, &task->record, reader, &task->record_memory, &outcome->error);
+}
+
 void batch_start_row(const BatchTarget *target, RowTask *task, Reader *reader, Outcome *outcome) {
     const Plan *plan = target->plan;
     uint64_t position = plan_position(plan, target->step, task->row);
     task->record.part_count = 0;
     task->is_padding = !plan_occasion(plan, position, &task->occasion);
     if (!task->is_padding)
-        dataset_start_reads(plan->pipeline->dataset, task->occasion.id, &task->record, reader,
-                            &task->record_memory, &outcome->error);
+        start_record(plan->pipeline, task, task->occasion.id, reader, outcome);
 }
 
 static void fill_row(const BatchTarget *target, RowTask *task, Scratch *scratch, Outcome *outcome) {
@@ -92,7 +109,8 @@ static void fill_row(const BatchTarget *target, RowTask *task, Scratch *scratch,
     int64_t since = clock_thread_cpu();
     for (int attempt = 0;; attempt++) {
         SampleContext context = {.scratch = scratch, .occasion = occasion};
-        bool ok = !error->kind && dataset_unpack(pipeline->dataset, &task->record, scratch, error);
+        bool ok = !error->kind &&
+                  (task->is_cached || dataset_unpack(pipeline->dataset, &task->record, scratch, error));
         lap(&since, stats, STAGE_READ);
         ok = ok && write_sample(target, task, &context, error);
         lap(&since, stats, STAGE_TRANSFORM);
@@ -116,7 +134,7 @@ static void fill_row(const BatchTarget *target, RowTask *task, Scratch *scratch,
         scratch_reset(scratch);
         scratch_reset(&task->record_memory);
         occasion = order_substitute(&plan->order, position, attempt);
-        dataset_start_reads(pipeline->dataset, occasion.id, &task->record, NULL, &task->record_memory, error);
+        start_record(pipeline, task, occasion.id, NULL, outcome);
     }
 }
 

@@ -21,7 +21,7 @@ typedef struct {
 
 typedef struct {
     int64_t row;
-    bool is_padding;
+    bool is_padding, is_cached;
     Occasion occasion;
     Record record;
     Scratch record_memory;

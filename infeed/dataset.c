@@ -144,7 +144,7 @@ bool record_is_pending(const Record *record) {
     return false;
 }
 
-static void locate(const Dataset *dataset, uint64_t id, Record *record) {
+void dataset_locate(const Dataset *dataset, uint64_t id, Record *record) {
     record->id = dataset->first_id + id;
     record->key = (Bytes){0};
     record->file = NULL;
@@ -164,11 +164,11 @@ void dataset_expect(const Dataset *dataset, uint64_t first, uint64_t count) {
     Record record;
     while (count > 0 && dataset->remote->scheme) {
         int64_t low = INT64_MAX, high = 0;
-        locate(dataset, first, &record);
+        dataset_locate(dataset, first, &record);
         widen(&record, &low, &high);
         int64_t in_file = min64((int64_t)count, (int64_t)record.index->sample_count - record.number),
                 each = record_bytes(&record);
-        locate(dataset, first + in_file - 1, &record);
+        dataset_locate(dataset, first + in_file - 1, &record);
         widen(&record, &low, &high);
         // In an unsorted tar file, a few samples can span all of it.
         bool is_dense = (high - low) / in_file <=
@@ -180,9 +180,8 @@ void dataset_expect(const Dataset *dataset, uint64_t first, uint64_t count) {
     }
 }
 
-void dataset_start_reads(const Dataset *dataset, uint64_t id, Record *record, Reader *reader,
-                         Scratch *scratch, Error *error) {
-    locate(dataset, id, record);
+void dataset_start_reads(const Dataset *dataset, Record *record, Reader *reader, Scratch *scratch,
+                         Error *error) {
     if (record_bytes(record) > RECORD_MAX_BYTES)
         error_format(error, ERROR_BAD_SAMPLE, "the sample takes %s; the limit is %s",
                      text_size(record_bytes(record)).chars, text_size(RECORD_MAX_BYTES).chars);
@@ -200,7 +199,8 @@ bool dataset_unpack(const Dataset *dataset, Record *record, Scratch *scratch, Er
 
 bool dataset_read(const Dataset *dataset, uint64_t id, Record *record, Scratch *scratch, Error *error) {
     error->kind = ERROR_NONE;
-    dataset_start_reads(dataset, id, record, NULL, scratch, error);
+    dataset_locate(dataset, id, record);
+    dataset_start_reads(dataset, record, NULL, scratch, error);
     return !error->kind && dataset_unpack(dataset, record, scratch, error);
 }
 

@@ -126,10 +126,12 @@ bool dataset_wants(const Dataset *dataset, const char *feature);
 // Says that these samples will soon be read, which matters to remote files. Never waits.
 void dataset_expect(const Dataset *dataset, uint64_t first, uint64_t count);
 
-// Locates a record and starts its reads. A failure, now or when a read ends, is written to `error`, whose
+void dataset_locate(const Dataset *dataset, uint64_t id, Record *record);
+
+// Starts a located record's reads. A failure, now or when a read ends, is written to `error`, whose
 // kind must start as ERROR_NONE. With a NULL reader the reads have ended on return.
-void dataset_start_reads(const Dataset *dataset, uint64_t id, Record *record, Reader *reader,
-                         Scratch *scratch, Error *error);
+void dataset_start_reads(const Dataset *dataset, Record *record, Reader *reader, Scratch *scratch,
+                         Error *error);
 bool record_is_pending(const Record *record);
 int64_t record_bytes(const Record *record);
 

@@ -16,7 +16,7 @@ const Arg field_args[] = {
     {0},
 };
 
-bool field_parse(Field *field, const ValueItem *item, Problems *problems) {
+bool field_parse(Field *field, const ValueItem *item, const Caches *caches, Problems *problems) {
     *field = (Field){.name = item->key->text, .place = item->key->place};
     size_t before = problems->count;
     if (field->name[0] == '_' || !field->name[0])
@@ -30,6 +30,12 @@ bool field_parse(Field *field, const ValueItem *item, Problems *problems) {
         field->place = value_get(item->value, "from")->place;
     if (!field->from)
         field->from = field->name;
+    const Transform *first = field->chain.items;
+    field->source = shelving_describe(field->from, first->op == &op_decode_image, caches);
+    if (caches->sizes[CACHE_DECODED] && op_downscales(first->op, first->params))
+        problems_add(problems, first->place,
+                     "the decoded cache holds images at full size, so it would change what `downscale` "
+                     "gives; drop one of the two, or use `cache: {seek: SIZE}`");
     return problems->count == before;
 }
 
@@ -154,7 +160,7 @@ bool field_bind(Field *field, const Probe *probe, int64_t rows, int64_t memory_l
 static bool load_feature(const Field *field, const Dataset *dataset, const Record *record, Sample *sample,
                          SampleContext *context, Error *error) {
     const SampleSpec *feature = &field->feature;
-    if (!dataset_feature(dataset, record, field->from, sample, context->scratch, error))
+    if (!shelving_load(&field->source, dataset, record, sample, context, error))
         return false;
     // An empty list need not say what it is a list of.
     if (sample->dtype != DTYPE_BYTES && feature->dtype != DTYPE_BYTES &&

@@ -1,7 +1,7 @@
 // One tensor of a batch: the feature that it comes from, and its transforms.
 #pragma once
 
-#include "infeed/dataset.h"
+#include "infeed/shelving.h"
 #include "transforms/chain.h"
 
 typedef struct Field {
@@ -15,6 +15,7 @@ typedef struct Field {
     double fill;
 
     Chain chain;
+    Feature source;
     SampleSpec feature;        // as the sample transforms get it
     SampleSpec sample;         // as they leave it
     const struct Field *image; // that this is the mask of
@@ -24,7 +25,7 @@ typedef struct Field {
 
 extern const Arg field_args[];
 
-bool field_parse(Field *field, const ValueItem *item, Problems *problems);
+bool field_parse(Field *field, const ValueItem *item, const Caches *caches, Problems *problems);
 
 // NULL if there is none of that name.
 Field *field_find(Field *fields, int count, const char *name);

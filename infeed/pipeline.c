@@ -5,7 +5,6 @@
 
 static const char *const remainders[] = {"pad", "drop", NULL};
 static const char *const error_policies[] = {"fail", "mask", "replace", NULL};
-static const char *const caches[] = {"off", NULL};
 
 const Arg pipeline_args[] = {
     ARG(Pipeline, source, ARG_VALUE, "the dataset: a format and its keys"),
@@ -28,8 +27,9 @@ const Arg pipeline_args[] = {
         .choices = error_policies),
     ARG(Pipeline, max_bad, ARG_NUMBER, "with mask or replace: the share of the dataset that may be bad",
         .fallback = "0.01", .min = 0, .max = 1),
-    ARG(Pipeline, cache, ARG_CHOICE, "what is kept in memory between epochs", .fallback = "off",
-        .choices = caches),
+    ARG(Pipeline, cache, ARG_VALUE,
+        "what is kept in memory between epochs: {decoded: SIZE}, {seek: SIZE} or both (default off)",
+        .optional = true),
     {"fields", ARG_VALUE, offsetof(Pipeline, fields_given),
      .help = "a mapping from each tensor's name to its description"},
     {0},
@@ -53,7 +53,7 @@ static bool *parse_fields(Pipeline *pipeline, Problems *problems) {
     pipeline->fields = arena_alloc(problems->arena, given->count, sizeof(Field));
     bool *parsed = arena_alloc(problems->arena, given->count, sizeof *parsed);
     for (size_t i = 0; i < given->count; i++)
-        parsed[i] = field_parse(&pipeline->fields[i], &given->items[i], problems);
+        parsed[i] = field_parse(&pipeline->fields[i], &given->items[i], &pipeline->caches, problems);
     return parsed;
 }
 
@@ -139,6 +139,8 @@ bool pipeline_load(Pipeline *pipeline, const ValueItem *item, const Environment 
     args_parse(pipeline_args, item->value, "a pipeline", pipeline, problems);
     if (pipeline->shuffle_given)
         parse_shuffle(pipeline, problems);
+    if (pipeline->cache)
+        caches_parse(&pipeline->caches, pipeline->cache, problems);
     const bool *parsed = parse_fields(pipeline, problems);
     pairing_find_guides(pipeline->fields, pipeline->field_count, problems);
     if (pipeline->mix)
@@ -179,10 +181,29 @@ bool pipeline_load(Pipeline *pipeline, const ValueItem *item, const Environment 
         log_warning("pipeline %s gives no batch: `remainder: drop` drops all of its %" PRIu64 " samples",
                     pipeline->name, total);
     pipeline->hash = hash_of(pipeline);
+    if (pipeline->cache)
+        caches_identify(&pipeline->caches, pipeline->dataset);
     return problems->count == before;
 }
 
+int64_t pipelines_share_caches(Pipeline *pipelines, size_t count) {
+    int64_t total = 0;
+    for (Pipeline *own = pipelines; own < pipelines + count; own++) {
+        for (const Pipeline *other = pipelines; other < pipelines + count; other++)
+            caches_agree(&own->caches, &other->caches);
+        caches_attach(&own->caches, own->dataset);
+        for (int kind = 0; kind < CACHE_KIND_COUNT; kind++) {
+            const Pipeline *first = pipelines;
+            while (first->caches.shared[kind] != own->caches.shared[kind])
+                first++;
+            total = size_add(total, first == own ? own->caches.sizes[kind] : 0);
+        }
+    }
+    return total;
+}
+
 void pipeline_close(Pipeline *pipeline) {
+    caches_detach(&pipeline->caches);
     if (pipeline->dataset)
         dataset_close(pipeline->dataset);
 }

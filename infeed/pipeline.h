@@ -27,13 +27,14 @@ typedef struct {
     int64_t epochs; // 0 for forever
     int remainder, on_error;
     double max_bad;
-    int cache;
+
     int64_t repeats;
-    const Value *shuffle_given, *mix, *fields_given;
+    const Value *shuffle_given, *mix, *cache, *fields_given;
 
     bool shuffle;
     Partitions partitions;
     Mixing mixing;
+    Caches caches;
 
     Dataset *dataset;
     Field *fields;
@@ -49,6 +50,9 @@ extern const Arg pipeline_args[];
 bool pipeline_load(Pipeline *pipeline, const ValueItem *item, const Environment *environment,
                    Problems *problems);
 void pipeline_close(Pipeline *pipeline);
+
+// Once they have all loaded. Returns the memory that their caches will take.
+int64_t pipelines_share_caches(Pipeline *pipelines, size_t count);
 
 Order pipeline_order(const Pipeline *pipeline, uint64_t seed);
 

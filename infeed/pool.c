@@ -22,6 +22,20 @@ static bool choose_io(IoMethod *method, Error *error) {
     return true;
 }
 
+// Gives the workers the allowed CPUs in turn.
+static bool pin_threads(Pool *pool, Error *error) {
+    cpu_set_t allowed, one;
+    int status = pthread_getaffinity_np(pthread_self(), sizeof allowed, &allowed);
+    for (int i = 0, cpu = 0; status == 0 && i < pool->thread_count; cpu = (cpu + 1) % CPU_SETSIZE) {
+        CPU_ZERO(&one);
+        CPU_SET(cpu, &one);
+        if (CPU_ISSET(cpu, &allowed))
+            status = pthread_setaffinity_np(pool->threads[i++], sizeof one, &one);
+    }
+    errno = status;
+    return status == 0 || FAIL(error, ERROR_INVALID, "cannot pin the workers: %m");
+}
+
 static bool start_threads(Pool *pool, Error *error) {
     pool->threads = calloc(pool->options.threads, sizeof(pthread_t));
     if (!pool->threads)
@@ -48,7 +62,8 @@ Pool *pool_create(const PoolOptions *options, Error *error) {
                    .has_work = PTHREAD_COND_INITIALIZER,
                    .has_batch = PTHREAD_COND_INITIALIZER};
     list_init(&pool->runnable);
-    if (choose_io(&pool->options.io, error) && start_threads(pool, error))
+    if (choose_io(&pool->options.io, error) && start_threads(pool, error) &&
+        (!options->pin_threads || pin_threads(pool, error)))
         return pool;
     pool_destroy(pool);
     return NULL;

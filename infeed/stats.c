@@ -4,6 +4,8 @@
 
 const char *const stage_names[STAGE_COUNT] = {"read", "decode", "transform", "layout"};
 
+const char *const cache_kind_names[CACHE_KIND_COUNT] = {"decoded", "seek"};
+
 const int64_t latency_limits_ms[LATENCY_BUCKETS - 1] = {1,   5,   10,   25,   50,   100,
                                                         250, 500, 1000, 2500, 5000, 10000};
 

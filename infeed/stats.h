@@ -7,6 +7,10 @@ typedef enum { STAGE_READ, STAGE_DECODE, STAGE_TRANSFORM, STAGE_LAYOUT, STAGE_CO
 
 extern const char *const stage_names[STAGE_COUNT];
 
+typedef enum { CACHE_DECODED, CACHE_SEEK, CACHE_KIND_COUNT } CacheKind;
+
+extern const char *const cache_kind_names[CACHE_KIND_COUNT];
+
 // The last bucket has no limit.
 enum { LATENCY_BUCKETS = 13 };
 extern const int64_t latency_limits_ms[LATENCY_BUCKETS - 1];
@@ -15,6 +19,7 @@ extern const int64_t latency_limits_ms[LATENCY_BUCKETS - 1];
 typedef struct {
     int64_t samples, batches, bad_samples;
     int64_t stage_ns[STAGE_COUNT]; // CPU time
+    int64_t cache_hits[CACHE_KIND_COUNT];
     int64_t reads, read_bytes;
     int64_t read_ns;      // from each read's start to its end
     int64_t read_wait_ns; // that a worker had nothing to do but wait for storage

@@ -110,7 +110,7 @@ Stream *stream_open(Pool *pool, const Pipeline *pipeline, const StreamOptions *o
     if (plan_create(&stream->plan, pipeline, &options->request, pool->budget.limit, error) &&
         ((options->slot_count >= 0 && options->slot_count <= STREAM_MAX_SLOTS) ||
          REFUSE(error, "a stream may have at most %d slots", STREAM_MAX_SLOTS)) &&
-        reserve(stream, error) &&
+        caches_reserve(&pipeline->caches, &pool->budget, error) && reserve(stream, error) &&
         prefetch_init(&stream->prefetch, &stream->plan,
                       stream->footprint.slot_count + stream->footprint.staging_count, error) &&
         allocate(stream, error))

@@ -12,6 +12,7 @@ typedef struct {
     int threads;
     IoMethod io;
     int64_t memory_limit;
+    bool pin_threads;
 } PoolOptions;
 
 // The part of the limit that streams leave to the workers.
@@ -19,7 +20,8 @@ int64_t pool_headroom(const PoolOptions *options);
 
 // The worker threads and the memory budget that all streams share.
 Pool *pool_create(const PoolOptions *options, Error *error);
-// Every stream must be closed, and every pinned batch released. Accepts NULL.
+// Every stream must be closed, every pinned batch released, and every pipeline that filled a cache let go.
+// Accepts NULL.
 void pool_destroy(Pool *pool);
 const Budget *pool_budget(const Pool *pool);
 const PoolOptions *pool_options(const Pool *pool);

@@ -49,7 +49,41 @@ uint8_t *image_canvas(const Image *image, const Region *region, Pixels *pixels, 
     return canvas;
 }
 
+static bool point_at_pixels(const Image *image, const Region *region, Pixels *pixels, Scratch *scratch,
+                            Error *error) {
+    (void)scratch;
+    (void)error;
+    ptrdiff_t stride = image->size[1] * 3;
+    *pixels =
+        (Pixels){(uint8_t *)image->bytes.data + region->first[0] * stride + region->first[1] * 3, stride};
+    return true;
+}
+
+Image image_from_pixels(const uint8_t *pixels, const int64_t size[2], int orientation) {
+    static const ImageCodec decoded = {"decoded", .decode = point_at_pixels};
+    return (Image){&decoded, {pixels, size[0] * size[1] * 3}, {size[0], size[1]}, .orientation = orientation};
+}
+
+void image_shrink(Image *image, Region *region, const int64_t size[2]) {
+    enum { MOST_HALVINGS = 3 };
+    if (!image->may_shrink || image->codec != &jpeg_codec)
+        return;
+    while (image->halvings < MOST_HALVINGS && region->count[0] >= size[0] << (image->halvings + 1) &&
+           region->count[1] >= size[1] << (image->halvings + 1))
+        image->halvings++;
+    image->may_shrink = false;
+    int64_t factor = 1 << image->halvings;
+    for (int axis = 0; axis < 2; axis++) {
+        int64_t end = (region->first[axis] + region->count[axis] + factor / 2) / factor;
+        region->first[axis] = (region->first[axis] + factor / 2) / factor;
+        region->count[axis] = end - region->first[axis];
+        image->size[axis] = ceil_div(image->size[axis], factor);
+    }
+}
+
 int image_orientation(const Image *image) {
+    if (image->orientation)
+        return image->orientation;
     return image->codec->find_exif ? exif_orientation(image->codec->find_exif(image->bytes)) : 1;
 }
 
@@ -82,9 +116,9 @@ static bool decode_turned(const Image *image, const Region *region, Pixels *pixe
         part.count[axis ^ transposes] = region->count[axis];
     }
     Pixels in;
-    *pixels = (Pixels){scratch_alloc(scratch, region->count[0] * region->count[1] * 3, error),
-                       region->count[1] * 3};
-    if (!pixels->data || !image->codec->decode(&stored, &part, &in, scratch, error))
+    uint8_t *out = scratch_alloc(scratch, region->count[0] * region->count[1] * 3, error);
+    *pixels = (Pixels){out, region->count[1] * 3};
+    if (!out || !image->codec->decode(&stored, &part, &in, scratch, error))
         return false;
     ptrdiff_t steps[2];
     for (int axis = 0; axis < 2; axis++) {
@@ -96,17 +130,24 @@ static bool decode_turned(const Image *image, const Region *region, Pixels *pixe
     }
     for (int64_t y = 0; y < region->count[0]; y++)
         for (int64_t x = 0; x < region->count[1]; x++)
-            memcpy(pixels->data + y * pixels->stride + 3 * x, in.data + y * steps[0] + x * steps[1], 3);
+            memcpy(out + y * pixels->stride + 3 * x, in.data + y * steps[0] + x * steps[1], 3);
     return true;
 }
 
 // Pillow's weights. They add up to one, so grey stays exact.
-static void rgb_to_grey(const Pixels *pixels, const Region *region) {
+static bool rgb_to_grey(Pixels *pixels, const Region *region, Scratch *scratch, Error *error) {
+    int64_t width = region->count[1];
+    uint8_t *grey = scratch_alloc(scratch, region->count[0] * width, error);
+    if (!grey)
+        return false;
     for (int64_t y = 0; y < region->count[0]; y++) {
-        uint8_t *row = pixels->data + y * pixels->stride;
-        for (int64_t x = 0; x < region->count[1]; x++)
-            row[x] = (row[3 * x] * 19595 + row[3 * x + 1] * 38470 + row[3 * x + 2] * 7471 + 0x8000) >> 16;
+        const uint8_t *row = pixels->data + y * pixels->stride;
+        for (int64_t x = 0; x < width; x++)
+            grey[y * width + x] =
+                (row[3 * x] * 19595 + row[3 * x + 1] * 38470 + row[3 * x + 2] * 7471 + 0x8000) >> 16;
     }
+    *pixels = (Pixels){grey, width};
+    return true;
 }
 
 bool image_decode(const Image *image, const Region *region, int channels, Pixels *pixels, Scratch *scratch,
@@ -116,7 +157,5 @@ bool image_decode(const Image *image, const Region *region, int channels, Pixels
     if (!(image->turned_from > 1 ? decode_turned : image->codec->decode)(image, region, pixels, scratch,
                                                                          error))
         return false;
-    if (channels == 1)
-        rgb_to_grey(pixels, region);
-    return true;
+    return channels != 1 || rgb_to_grey(pixels, region, scratch, error);
 }

@@ -7,19 +7,25 @@
 #define IMAGE_MAX_PIXELS ((int64_t)1 << 28)
 
 typedef struct ImageCodec ImageCodec;
+typedef uint64_t SeekMark;
 
 typedef struct {
     const ImageCodec *codec;
     Bytes bytes;
     int64_t size[2]; // height, width
     int turned_from; // the EXIF orientation that decoding undoes, or 0
+    int orientation; // if the bytes no longer say it
+    int halvings;    // how often a JPEG's decoding halves it; `size` is after that
+    bool may_shrink;
+    int64_t mark_count;    // that entering a JPEG at a crop takes, or 0 if it cannot be
+    const SeekMark *marks; // optional
 } Image;
 
 typedef struct {
     int64_t first[2], count[2];
 } Region;
 
-// Pixels in scratch, starting at a region's corner.
+// Starting at a region's corner. Those that decoding gives may be a cache's, and are only to be read.
 typedef struct {
     uint8_t *data;
     ptrdiff_t stride;
@@ -49,6 +55,15 @@ const ImageCodec *image_codec_of(Bytes bytes);
 
 // Reads only the header.
 bool image_open(Image *image, Bytes bytes, Error *error);
+
+// Stands for an image that was decoded whole, to dense RGB with slack.
+Image image_from_pixels(const uint8_t *pixels, const int64_t size[2], int orientation);
+
+// Finds all its marks. False if it is damaged anywhere, or memory is short.
+bool image_jpeg_mark(const Image *image, SeekMark *marks, Scratch *scratch);
+
+// If the image may shrink, makes it and the region as much smaller as leaves the region this size.
+void image_shrink(Image *image, Region *region, const int64_t size[2]);
 
 // The EXIF orientation, from 1 to 8. It is 1 if the image has none that can be read.
 int image_orientation(const Image *image);

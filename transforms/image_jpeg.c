@@ -5,13 +5,14 @@
 #include <jerror.h>
 #include <jpeglib.h>
 
-#include "transforms/image.h"
+#include "transforms/seek.h"
 
 enum {
     MAX_SCANS = 200,     // real files have about ten, and each costs a pass over the image
     CROP_MARGIN = 2,     // upsampling treats a crop's edge as the image's, so keep it away from the region
     NARROWEST_CROP = 16, // libjpeg switches to another upsampler for very narrow crops
     ROWS_PER_CALL = 16,
+    WALK_BELOW_PERCENT = 65,
 };
 
 // Made anew for every image: a reused one keeps tables, and a damaged file could then depend on its thread.
@@ -56,6 +57,7 @@ static void on_progress(j_common_ptr common) {
 typedef struct {
     const Region *region;
     Pixels *pixels;
+    SeekMark *marks; // to find these instead
     Scratch *scratch;
 } Request;
 
@@ -78,9 +80,9 @@ static bool is_smoothed(const struct jpeg_decompress_struct *jpeg) {
 }
 
 // Photoshop stores the inks inverted, and Pillow takes every file to be so.
-static void inverted_cmyk_to_rgb(const Pixels *pixels, const Region *region) {
+static void inverted_cmyk_to_rgb(uint8_t *corner, ptrdiff_t stride, const Region *region) {
     for (int64_t y = 0; y < region->count[0]; y++) {
-        uint8_t *row = pixels->data + y * pixels->stride;
+        uint8_t *row = corner + y * stride;
         for (int64_t x = 0; x < region->count[1]; x++) {
             int light = row[4 * x + 3];
             for (int channel = 0; channel < 3; channel++)
@@ -89,25 +91,76 @@ static void inverted_cmyk_to_rgb(const Pixels *pixels, const Region *region) {
     }
 }
 
-static bool read_pixels(struct jpeg_decompress_struct *jpeg, Bytes bytes, const Request *request,
-                        Error *error) {
+// A file that may be cut off is read to its end, so that it is bad whichever part is wanted.
+static bool can_crop(const struct jpeg_decompress_struct *jpeg, Bytes bytes) {
+    return bytes.data[bytes.size - 2] == 0xFF && bytes.data[bytes.size - 1] == JPEG_EOI &&
+           has_usual_sampling(jpeg);
+}
+
+// What libjpeg is asked for, so that the region comes out as in the whole image.
+static Region window_around(const Region *region, int64_t width) {
+    int64_t right = min64(max64(region->first[1] + region->count[1] + CROP_MARGIN, NARROWEST_CROP), width),
+            left = max64(min64(region->first[1] - CROP_MARGIN, right - NARROWEST_CROP), 0);
+    return (Region){{region->first[0], left}, {region->count[0], right - left}};
+}
+
+// The rows of MCUs and the strips that hold the window, with the rows that its upsampling looks at.
+static Region part_for(const SeekScan *scan, const Region *window, int halvings) {
+    int64_t margins[2] = {scan->mcu_size[0] > DCTSIZE ? CROP_MARGIN : 0, 0},
+            units[2] = {scan->mcu_size[0] >> halvings, SEEK_STRIP >> halvings},
+            limits[2] = {scan->rows, scan->strips};
+    Region part;
+    for (int axis = 0; axis < 2; axis++) {
+        int64_t end = window->first[axis] + window->count[axis] + margins[axis];
+        part.first[axis] = max64(window->first[axis] - margins[axis], 0) / units[axis];
+        part.count[axis] = min64(ceil_div(end, units[axis]), limits[axis]) - part.first[axis];
+    }
+    return part;
+}
+
+// Swaps the file for an excerpt where that is cheaper, and then sets where the image's corner lies in it.
+static bool try_excerpt(const SeekScan *scan, const Image *image, const Region *window, int64_t corner[2],
+                        Scratch *scratch, Error *error) {
+    Region part = part_for(scan, window, image->halvings);
+    const SeekMark *marks = image->marks;
+    if (!marks) {
+        // Without marks, walking to the crop's end still beats decoding all that lies before it.
+        int64_t rows = part.first[0] + part.count[0];
+        if (part.count[0] * part.count[1] * 100 > rows * scan->strips * WALK_BELOW_PERCENT)
+            return true;
+        SeekMark *found = scratch_alloc(scratch, seek_mark_count(scan, rows) * (int64_t)sizeof *found, error);
+        if (!found || !seek_walk(scan, rows, found, scratch, error)) {
+            bool is_left_to_libjpeg = error->kind == ERROR_BAD_SAMPLE;
+            error->kind = is_left_to_libjpeg ? ERROR_NONE : error->kind;
+            return is_left_to_libjpeg;
+        }
+        marks = found;
+    }
+    corner[0] = -((part.first[0] * scan->mcu_size[0]) >> image->halvings);
+    corner[1] = (scan->mcu_size[1] >> image->halvings) - ((part.first[1] * SEEK_STRIP) >> image->halvings);
+    return seek_enter(scan, marks, &part, scratch, error);
+}
+
+static bool read_pixels(struct jpeg_decompress_struct *jpeg, const Image *image, const SeekScan *scan,
+                        const Request *request, Error *error) {
     const Region *region = request->region;
-    int64_t coefficient_bytes = (int64_t)jpeg->image_width * jpeg->image_height * jpeg->num_components * 2;
-    if (jpeg_has_multiple_scans(jpeg) && !scratch_charge(request->scratch, coefficient_bytes, error))
+    Region window = window_around(region, image->size[1]);
+    bool crops = can_crop(jpeg, image->bytes);
+    int64_t coefficient_bytes = (int64_t)jpeg->image_width * jpeg->image_height * jpeg->num_components * 2,
+            corner[2] = {0};
+    if ((jpeg_has_multiple_scans(jpeg) && !scratch_charge(request->scratch, coefficient_bytes, error)) ||
+        (scan && !try_excerpt(scan, image, &window, corner, request->scratch, error)))
         return false;
     jpeg->out_color_space = jpeg->num_components == 4 ? JCS_CMYK : JCS_RGB;
+    jpeg->scale_denom = 1 << image->halvings;
     jpeg_start_decompress(jpeg);
 
-    // A file that may be cut off is read to its end, so that it is bad whichever part is wanted.
-    bool is_complete = bytes.data[bytes.size - 2] == 0xFF && bytes.data[bytes.size - 1] == JPEG_EOI;
     JDIMENSION left = 0, width = jpeg->output_width, top = 0, bottom = jpeg->output_height;
-    if (is_complete && has_usual_sampling(jpeg) && !is_smoothed(jpeg)) {
-        int64_t right =
-            min64(max64(region->first[1] + region->count[1] + CROP_MARGIN, NARROWEST_CROP), width);
-        left = max64(min64(region->first[1] - CROP_MARGIN, right - NARROWEST_CROP), 0);
-        width = right - left;
-        top = region->first[0];
-        bottom = top + region->count[0];
+    if (crops && !is_smoothed(jpeg)) {
+        left = corner[1] + window.first[1];
+        width = window.count[1];
+        top = corner[0] + window.first[0];
+        bottom = top + window.count[0];
         jpeg_crop_scanline(jpeg, &left, &width);
         if (top > 0)
             jpeg_skip_scanlines(jpeg, top);
@@ -123,24 +176,32 @@ static bool read_pixels(struct jpeg_decompress_struct *jpeg, Bytes bytes, const 
             targets[i] = rows + (jpeg->output_scanline - top + i) * stride;
         jpeg_read_scanlines(jpeg, targets, count);
     }
-    *request->pixels = (Pixels){rows + (region->first[0] - top) * stride +
-                                    (region->first[1] - left) * jpeg->output_components,
-                                stride};
+    rows += (corner[0] + region->first[0] - top) * stride +
+            (corner[1] + region->first[1] - left) * jpeg->output_components;
     if (jpeg->out_color_space == JCS_CMYK)
-        inverted_cmyk_to_rgb(request->pixels, region);
+        inverted_cmyk_to_rgb(rows, stride, region);
+    *request->pixels = (Pixels){rows, stride};
     return true;
 }
 
 static bool run_guarded(Decoder *decoder, Image *image, const Request *request) {
     if (setjmp(decoder->escape))
         return false;
-    jpeg_create_decompress(&decoder->jpeg);
-    decoder->jpeg.progress = &decoder->progress;
-    jpeg_mem_src(&decoder->jpeg, image->bytes.data, image->bytes.size);
-    jpeg_read_header(&decoder->jpeg, TRUE);
-    image->size[0] = decoder->jpeg.image_height;
-    image->size[1] = decoder->jpeg.image_width;
-    return !request || read_pixels(&decoder->jpeg, image->bytes, request, decoder->error);
+    struct jpeg_decompress_struct *jpeg = &decoder->jpeg;
+    jpeg_create_decompress(jpeg);
+    jpeg->progress = &decoder->progress;
+    jpeg_mem_src(jpeg, image->bytes.data, image->bytes.size);
+    jpeg_read_header(jpeg, TRUE);
+    SeekScan scan;
+    bool can_seek = can_crop(jpeg, image->bytes) && seek_open(&scan, jpeg, image->bytes);
+    if (request && request->marks)
+        return can_seek && seek_walk(&scan, scan.rows, request->marks, request->scratch, decoder->error);
+    if (request)
+        return read_pixels(jpeg, image, can_seek ? &scan : NULL, request, decoder->error);
+    image->size[0] = jpeg->image_height;
+    image->size[1] = jpeg->image_width;
+    image->mark_count = can_seek ? seek_mark_count(&scan, scan.rows) : 0;
+    return true;
 }
 
 static bool run(Image *image, const Request *request, Error *error) {
@@ -163,7 +224,13 @@ static bool read_size(Image *image, Error *error) {
 
 static bool decode(const Image *image, const Region *region, Pixels *pixels, Scratch *scratch, Error *error) {
     Image copy = *image;
-    return run(&copy, &(Request){region, pixels, scratch}, error);
+    return run(&copy, &(Request){region, pixels, .scratch = scratch}, error);
+}
+
+bool image_jpeg_mark(const Image *image, SeekMark *marks, Scratch *scratch) {
+    Image copy = *image;
+    Error ignored;
+    return run(&copy, &(Request){.marks = marks, .scratch = scratch}, &ignored);
 }
 
 static Bytes find_exif(Bytes bytes) {

@@ -32,6 +32,10 @@ typedef struct {
 // Ends with NULL.
 extern const Op *const ops[];
 
+// The caches know this one.
+extern const Op op_decode_image;
+bool op_downscales(const Op *op, const void *params);
+
 // The largest size of an axis that a transform may ask for.
 #define OP_MAX_SIZE 1e6
 

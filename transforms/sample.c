@@ -38,8 +38,8 @@ bool sample_from_int(Sample *sample, int64_t value, Scratch *scratch, Error *err
 }
 
 bool sample_decode(Sample *sample, int channels, bool upright, Error *error) {
-    Image image;
-    if (!image_open(&image, sample_bytes(sample), error))
+    Image image = sample->image;
+    if (!image.codec && !image_open(&image, sample_bytes(sample), error))
         return false;
     if (upright)
         image_turn_upright(&image);
@@ -121,6 +121,10 @@ static int first_dense_axis(const Sample *sample) {
 
 bool sample_resize(Sample *sample, const int64_t size[2], ResizeMethod method, bool antialias,
                    SampleContext *context, Error *error) {
+    if (sample->image.codec && !sample->resize.method && method != RESIZE_NEAREST) {
+        image_shrink(&sample->image, &sample->region, size);
+        memcpy(sample->shape.sizes, sample->region.count, sizeof sample->region.count);
+    }
     if (size[0] == sample->shape.sizes[0] && size[1] == sample->shape.sizes[1])
         return true;
     // The order of the two passes shows in their rounding and clipping. This is Pillow 13's rule for it.

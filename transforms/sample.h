@@ -23,7 +23,7 @@ typedef struct {
     const uint8_t *data;
     int64_t strides[MAX_RANK]; // in bytes
 
-    Image image; // has a codec while the decoding is pending
+    Image image; // has a codec while the decoding is pending, which a cache may begin while it is bytes
     Region region;
     Resize resize; // has a method while it is pending
 } Sample;

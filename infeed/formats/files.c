@@ -93,6 +93,8 @@ static bool open_files(Dataset *dataset, Error *error) {
                                    : " (`keys: FILE` picks the samples to use)");
     for (size_t i = 0; i < patterns->count; i++)
         dataset->labels_hash = args_hash_text(patterns->items[i].key->text, dataset->labels_hash);
+    if (keys->count > 0) // shows how much of a name the `*` matched
+        dataset->labels_hash = args_hash_text(keys->at[0], dataset->labels_hash);
     dataset->sample_count = keys->count;
     return true;
 }

@@ -2,6 +2,7 @@
 """Runs the workloads on infeedd and its peers in turn, and prints the medians as a Markdown table."""
 
 import argparse
+import dataclasses
 import importlib
 import json
 import os
@@ -11,47 +12,61 @@ import sys
 import tempfile
 from pathlib import Path
 
+import chart
 import photos
-from workloads import ROWS, WORKLOADS, Figures
+from workloads import ROWS, WORKLOADS, Data, Figures
 
-# Each module has run(workload, records, count). Ratios compare the first contender with the others.
-CONTENDERS = {"infeedd": "with_infeedd", "tf.data": "with_tfdata"}
+OURS = "infeedd"
+# Each module has run(workload, data, count).
+CONTENDERS = {
+    OURS: "with_infeedd",
+    "tf.data": "with_tfdata",
+    "DataLoader": "with_dataloader",
+    "Grain": "with_grain",
+    "SPDL": "with_spdl",
+    "DALI": "with_dali",
+}
+ONLY_TRAIN = {"DataLoader", "Grain", "SPDL", "DALI"}
 COLUMNS = {
     "images_per_s": ("Images/s", ",.0f"),
     "cpu_us_per_image": ("CPU µs/image", ",.0f"),
     "python_cpu_ms_per_batch": ("Python's CPU ms/batch", ",.2f"),
     "peak_mib": ("Peak MiB", ",.0f"),
 }
+# A workload's name and a contender's.
+Entry = tuple[str, str]
 
 
-def run_here(contender: str, workload: str, records: str, batches: str) -> None:
+def run_here(workload: str, contender: str, folder: str, batches: str) -> None:
     module = importlib.import_module(CONTENDERS[contender])
-    print(json.dumps(module.run(WORKLOADS[workload], [Path(records)], int(batches))), flush=True)
+    print(json.dumps(module.run(WORKLOADS[workload], Data(Path(folder)), int(batches))), flush=True)
     os._exit(0)  # tf.data's service takes long to wind down.
 
 
-def run_apart(contender: str, workload: str, records: Path, batches: int) -> Figures:
-    command = [sys.executable, __file__, "--one", contender, workload, str(records), str(batches)]
+def run_apart(entry: Entry, data: Data, batches: int) -> Figures:
+    command = [sys.executable, __file__, "--one", *entry, str(data.folder), str(batches)]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode:
-        sys.exit(f"bench: {contender} failed on {workload}:\n{result.stderr}")
+        sys.exit(f"bench: {entry[1]} failed on {entry[0]}:\n{result.stderr}")
     return json.loads(result.stdout.splitlines()[-1])
 
 
-def print_table(results: dict[str, dict[str, list[Figures]]]) -> None:
-    ours = next(iter(CONTENDERS))
+def measured_as(workload: str, contender: str) -> Entry:
+    """Peers have no seek index, so their runs without it count for both."""
+    if contender == OURS or WORKLOADS[workload].cache != "seek":
+        return workload, contender
+    plain = dataclasses.replace(WORKLOADS[workload], cache=None)
+    return next(name for name in WORKLOADS if WORKLOADS[name] == plain), contender
+
+
+def print_table(medians: dict[Entry, Figures]) -> None:
     titles = [title for title, _ in COLUMNS.values()]
-    rows = [["Workload", "Contender", *titles, f"{ours}'s images per CPU-second, relative"]]
+    rows = [["Workload", "Contender", *titles, f"{OURS}'s images per CPU-second, relative"]]
     rows.append(["---", "---", *["---:"] * (len(COLUMNS) + 1)])
-    for workload, by_contender in results.items():
-        medians = {
-            contender: {key: statistics.median(run[key] for run in runs) for key in COLUMNS}
-            for contender, runs in by_contender.items()
-        }
-        for contender, median in medians.items():
-            ratio = median["cpu_us_per_image"] / medians[ours]["cpu_us_per_image"]
-            cells = [format(median[key], style) for key, (_, style) in COLUMNS.items()]
-            rows.append([f"`{workload}`", contender, *cells, "" if contender == ours else f"{ratio:.2f}x"])
+    for (workload, contender), median in medians.items():
+        ratio = median["cpu_us_per_image"] / medians[workload, OURS]["cpu_us_per_image"]
+        cells = [format(median[key], style) for key, (_, style) in COLUMNS.items()]
+        rows.append([f"`{workload}`", contender, *cells, "" if contender == OURS else f"{ratio:.2f}x"])
     for row in rows:
         print("|", " | ".join(row), "|")
 
@@ -59,18 +74,43 @@ def print_table(results: dict[str, dict[str, list[Figures]]]) -> None:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="a folder of photos; default: generated ones")
-    parser.add_argument("--workloads", type=lambda text: text.split(","), default=list(WORKLOADS))
+    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    peers = [name for name in CONTENDERS if name != OURS]
+    parser.add_argument("--peers", nargs="*", choices=peers, default=peers)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--batches", type=int, default=40, help="batches timed in each run")
+    parser.add_argument("--chart", type=Path, help="an SVG file to draw `train` in")
     parser.add_argument("--one", nargs=4, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
-    if unknown := [name for name in arguments.workloads if name not in WORKLOADS]:
-        parser.error(f"unknown workload {unknown[0]}; there are {', '.join(WORKLOADS)}")
     if min(arguments.rounds, arguments.batches) < 1:
         parser.error("--rounds and --batches must be at least 1")
     if arguments.data and not arguments.data.is_dir():
         parser.error(f"{arguments.data} is not a folder")
     return arguments
+
+
+def write_data(data: Data, source: Path | None) -> None:
+    for number, jpeg in enumerate(photos.in_folder(source) if source else photos.generated()):
+        (data.folder / f"{number:06}.jpg").write_bytes(jpeg)
+    count = photos.write_records((path.read_bytes() for path in data.files), data.records)
+    if not count:
+        sys.exit(f"bench: {source} holds no JPEG files")
+    origin = f"from {source}" if source else "generated, since no folder was given"
+    print(f"{count} JPEGs of {data.records.stat().st_size / count / 1e3:.0f} kB on average, {origin}.")
+
+
+def compete(entries: list[Entry], data: Data, rounds: int, batches: int) -> dict[Entry, Figures]:
+    runs: dict[Entry, list[Figures]] = {measured_as(*entry): [] for entry in entries}
+    for turn in range(rounds):
+        # Taking turns to go first cancels a drift in the machine's speed.
+        for entry in reversed(runs) if turn % 2 else runs:
+            runs[entry].append(run_apart(entry, data, batches))
+            cost = runs[entry][-1]["cpu_us_per_image"]
+            print(f"round {turn + 1}, {entry[1]} on {entry[0]}: {cost:.0f} µs/image", file=sys.stderr)
+    return {
+        entry: {key: statistics.median(run[key] for run in runs[measured_as(*entry)]) for key in COLUMNS}
+        for entry in entries
+    }
 
 
 def main() -> None:
@@ -79,30 +119,24 @@ def main() -> None:
     arguments = parse_arguments()
     if arguments.one:
         run_here(*arguments.one)
-
-    with tempfile.TemporaryDirectory() as directory:
-        records = Path(directory) / "photos.tfrecord"
-        jpegs = photos.in_folder(arguments.data) if arguments.data else photos.generated()
-        count = photos.write_records(jpegs, records)
-        if not count:
-            sys.exit(f"bench: {arguments.data} holds no JPEG files")
-        origin = f"from {arguments.data}" if arguments.data else "generated, since no folder was given"
-        print(f"{count} JPEGs of {records.stat().st_size / count / 1e3:.0f} kB on average, {origin}.")
+    entries = [
+        (workload, contender)
+        for workload in arguments.workloads
+        for contender in [OURS, *arguments.peers]
+        if workload == "train" or contender not in ONLY_TRAIN
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        write_data(Data(Path(folder)), arguments.data)
         cores = len(os.sched_getaffinity(0))
         print(
             f"{cores} cores; medians of {arguments.rounds} runs of {arguments.batches} batches of {ROWS}.\n"
         )
-
-        results = {workload: {contender: [] for contender in CONTENDERS} for workload in arguments.workloads}
-        for turn in range(arguments.rounds):
-            for workload, by_contender in results.items():
-                # Taking turns to go first cancels a drift in the machine's speed.
-                for contender in reversed(CONTENDERS) if turn % 2 else CONTENDERS:
-                    figures = run_apart(contender, workload, records, arguments.batches)
-                    by_contender[contender].append(figures)
-                    cost = figures["cpu_us_per_image"]
-                    print(f"round {turn + 1}, {workload}, {contender}: {cost:.0f} µs/image", file=sys.stderr)
-    print_table(results)
+        medians = compete(entries, Data(Path(folder)), arguments.rounds, arguments.batches)
+    print_table(medians)
+    if arguments.chart:
+        chart.draw(
+            {entry: 1e6 / median["cpu_us_per_image"] for entry, median in medians.items()}, arguments.chart
+        )
 
 
 if __name__ == "__main__":

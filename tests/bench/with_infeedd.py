@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import infeedd
-from workloads import IMAGE_KEY, LABEL_KEY, MEAN, ROWS, SIDE, STD, Figures, Workload, measure
+from workloads import IMAGE_KEY, LABEL_KEY, MEAN, ROWS, SIDE, STD, Data, Figures, Workload, measure
+
+CACHE_SIZES = {"decoded": "3GiB", "seek": "64MiB"}
 
 
 def pipeline(workload: Workload, records: list[Path]) -> dict[str, Any]:
@@ -23,17 +25,19 @@ def pipeline(workload: Workload, records: list[Path]) -> dict[str, Any]:
         "batch_size": ROWS,
         "shuffle": True,
         "epochs": "forever",
+        "cache": {workload.cache: CACHE_SIZES[workload.cache]} if workload.cache else "off",
         "fields": {"image": {"from": IMAGE_KEY, "transforms": image}, "label": {"from": LABEL_KEY}},
     }
 
 
-def run(workload: Workload, records: list[Path], count: int) -> Figures:
+def run(workload: Workload, data: Data, count: int) -> Figures:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         tcp = f"127.0.0.1:{probe.getsockname()[1]}"
-    with infeedd.Daemon({"pipelines": {"bench": pipeline(workload, records)}}, listen=tcp) as daemon:
+    config = {"memory_limit": "4GiB", "pipelines": {"bench": pipeline(workload, [data.records])}}
+    with infeedd.Daemon(config, listen=tcp) as daemon:
         if workload.over_grpc:
             batches = infeedd.Iterator("bench", tcp, transport="grpc", timeout=0)
         else:
             batches = infeedd.Iterator("bench", daemon.address, transport="shm", timeout=0)
         with batches:
-            return measure(batches, count, daemon.pid)
+            return measure(batches, count, batches.num_samples)

@@ -1,11 +1,9 @@
 """The workloads on tf.data, in the fastest form found for each step."""
 
-from pathlib import Path
-
 import numpy as np
 import tensorflow as tf
 
-from workloads import IMAGE_KEY, LABEL_KEY, MEAN, ROWS, SIDE, STD, Figures, Workload, measure
+from workloads import IMAGE_KEY, LABEL_KEY, MEAN, ROWS, SIDE, STD, Data, Figures, Workload, measure
 
 Pair = tuple[tf.Tensor, tf.Tensor]
 _servers: list[object] = []
@@ -17,10 +15,11 @@ def parse(record: tf.Tensor) -> Pair:
     return features[IMAGE_KEY], features[LABEL_KEY]
 
 
-def augment(jpeg: tf.Tensor, antialias: bool) -> tf.Tensor:
+def augment(image: tf.Tensor, antialias: bool) -> tf.Tensor:
+    is_encoded = image.dtype == tf.string
     # This sampler's crops are smaller on average than infeedd's, so tf.data has a little less to decode.
     corner, extent, _ = tf.image.sample_distorted_bounding_box(
-        tf.io.extract_jpeg_shape(jpeg),
+        tf.io.extract_jpeg_shape(image) if is_encoded else tf.shape(image),
         bounding_boxes=tf.zeros((0, 0, 4)),
         use_image_if_no_bounding_boxes=True,
         min_object_covered=0,
@@ -28,7 +27,10 @@ def augment(jpeg: tf.Tensor, antialias: bool) -> tf.Tensor:
         aspect_ratio_range=(0.75, 4 / 3),
         max_attempts=10,
     )
-    pixels = tf.io.decode_and_crop_jpeg(jpeg, tf.concat([corner[:2], extent[:2]], 0), channels=3)
+    if is_encoded:
+        pixels = tf.io.decode_and_crop_jpeg(image, tf.concat([corner[:2], extent[:2]], 0), channels=3)
+    else:
+        pixels = tf.ensure_shape(tf.slice(image, corner, extent), (None, None, 3))
     # Flipping bytes before the resize is cheaper than flipping floats after it.
     pixels = tf.image.resize(tf.image.random_flip_left_right(pixels), (SIDE, SIDE), antialias=antialias)
     # Constants of the image's own shape avoid TensorFlow's slow broadcast along a short last axis.
@@ -55,17 +57,18 @@ def through_service(data: tf.data.Dataset) -> tf.data.Dataset:
     return data.apply(service.distribute("parallel_epochs", dispatcher.target, **options))
 
 
-def run(workload: Workload, records: list[Path], count: int) -> Figures:
+def run(workload: Workload, photos: Data, count: int) -> Figures:
+    data = tf.data.TFRecordDataset(str(photos.records)).map(parse)
+    if workload.cache == "decoded":
+        data = data.map(lambda jpeg, label: (tf.io.decode_jpeg(jpeg, channels=3), label)).cache()
     data = (
-        tf.data.TFRecordDataset([str(path) for path in records])
-        .map(parse)
-        .repeat()
+        data.repeat()
         .shuffle(4 * ROWS)
-        .map(lambda jpeg, label: (augment(jpeg, workload.antialias), label), tf.data.AUTOTUNE)
+        .map(lambda image, label: (augment(image, workload.antialias), label), tf.data.AUTOTUNE)
         .batch(ROWS, drop_remainder=True)
     )
     if workload.tpu_layout:
         data = data.map(to_tpu_layout, tf.data.AUTOTUNE)
     if workload.over_grpc:
         data = through_service(data)
-    return measure(iter(data.prefetch(2)), count)
+    return measure(iter(data.prefetch(2)), count, len(photos.files))

@@ -21,6 +21,8 @@ class Workload:
     tpu_layout: bool = True
     """SpaceToDepth with blocks of 2, then HWCN."""
     over_grpc: bool = False
+    cache: str | None = None
+    """`seek` or `decoded`. Peers have no seek index, and run as they do without it."""
 
 
 WORKLOADS = {
@@ -28,7 +30,27 @@ WORKLOADS = {
     "train-aa": Workload(antialias=True),
     "train-nhwc": Workload(tpu_layout=False),
     "remote": Workload(over_grpc=True),
+    "train, seek": Workload(cache="seek"),
+    "train-aa, seek": Workload(antialias=True, cache="seek"),
+    "remote, seek": Workload(over_grpc=True, cache="seek"),
+    "cached": Workload(cache="decoded"),
 }
+
+
+@dataclass(frozen=True)
+class Data:
+    """The same photos as TFRecords, and as files for the peers that read those faster."""
+
+    folder: Path
+
+    @property
+    def records(self) -> Path:
+        return self.folder / "photos.tfrecord"
+
+    @property
+    def files(self) -> list[Path]:
+        return sorted(self.folder.glob("*.jpg"))
+
 
 Figures = dict[str, float]
 
@@ -38,23 +60,33 @@ def cpu_seconds(pid: int) -> float:
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
-def measure(batches: Iterator[object], count: int, server_pid: int | None = None) -> Figures:
-    """Times `count` batches. CPU time covers this process and the server; memory, the one doing the work."""
+def descendants(pid: int) -> list[int]:
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    children = [int(child) for path in lists for child in path.read_text().split()]
+    return [each for child in children for each in (child, *descendants(child))]
+
+
+def peak_mib(pid: int) -> float:
+    return int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
+
+
+def measure(batches: Iterator[object], count: int, photo_count: int = 0) -> Figures:
+    """Times `count` batches, after the first epoch. CPU time covers every process; memory, the largest."""
 
     def clocks() -> tuple[float, float, float]:
-        return time.perf_counter(), time.process_time(), cpu_seconds(server_pid) if server_pid else 0.0
+        return time.perf_counter(), time.process_time(), sum(map(cpu_seconds, others))
 
-    for _ in range(WARM_UP_BATCHES):
+    for _ in range(WARM_UP_BATCHES + photo_count // ROWS):
         next(batches)
+    others = descendants(os.getpid())
     before = clocks()
     for _ in range(count):
         next(batches)
-    wall, own, server = (end - start for start, end in zip(before, clocks(), strict=True))
-    status = Path(f"/proc/{server_pid or 'self'}/status").read_text()
+    wall, own, rest = (end - start for start, end in zip(before, clocks(), strict=True))
     images = count * ROWS
     return {
         "images_per_s": images / wall,
-        "cpu_us_per_image": (own + server) / images * 1e6,
+        "cpu_us_per_image": (own + rest) / images * 1e6,
         "python_cpu_ms_per_batch": own / count * 1e3,
-        "peak_mib": int(status.partition("VmHWM:")[2].split()[0]) / 1024,
+        "peak_mib": max(map(peak_mib, [os.getpid(), *others])),
     }

@@ -2,12 +2,15 @@
 
 typedef struct {
     int64_t channels;
-    bool exif;
+    bool exif, downscale;
 } Params;
 
 static const Arg args[] = {
     ARG(Params, channels, ARG_INT, "3 for RGB, 1 for grey", .fallback = "3", .bare = true),
     ARG(Params, exif, ARG_BOOL, "whether to turn the image as its EXIF orientation says",
+        .fallback = "false"),
+    ARG(Params, downscale, ARG_BOOL,
+        "decodes a JPEG at 1/2, 1/4 or 1/8 where the next resize shrinks it that much; changes pixels",
         .fallback = "false"),
     {0},
 };
@@ -24,8 +27,14 @@ static bool infer(const void *untyped, SampleSpec *spec, Error *error) {
 
 static bool apply(const void *untyped, Sample *sample, SampleContext *context, Error *error) {
     const Params *params = untyped;
-    return sample_decode(sample, (int)params->channels, params->exif, error) &&
-           (!context->decodes_whole_images || sample_realize(sample, context, error));
+    if (!sample_decode(sample, (int)params->channels, params->exif, error))
+        return false;
+    sample->image.may_shrink = params->downscale;
+    return !context->decodes_whole_images || sample_realize(sample, context, error);
+}
+
+bool op_downscales(const Op *op, const void *params) {
+    return op == &op_decode_image && ((const Params *)params)->downscale;
 }
 
 const Op op_decode_image = {

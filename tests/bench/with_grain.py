@@ -1,0 +1,20 @@
+"""`train` on Grain. OpenCV and PyTorch release the GIL, so threads cost less than its processes."""
+
+import os
+
+import grain
+
+import python_steps
+from workloads import ROWS, Data, Figures, Workload, measure
+
+
+def run(_: Workload, data: Data, count: int) -> Figures:
+    batches = (
+        grain.MapDataset.source(data.files)
+        .shuffle(seed=0)
+        .repeat()
+        .map(python_steps.load)
+        .batch(ROWS, batch_fn=python_steps.collate)
+        .to_iter_dataset(grain.ReadOptions(num_threads=len(os.sched_getaffinity(0)), prefetch_buffer_size=4))
+    )
+    return measure(iter(batches), count)
