@@ -107,11 +107,11 @@ static bool parse_list(const Arg *arg, const Value *given, void *out, Problems *
 static bool parse_texts(const Arg *arg, const Value *given, Texts *out, Problems *problems) {
     size_t count = value_length(given);
     const char **texts = arena_alloc(problems->arena, count, sizeof *texts);
-    *out = (Texts){texts, (int)count};
     bool ok = count > 0 || problems_add(problems, given->place, "%s must not be empty", arg->name);
     for (size_t i = 0; i < count && ok; i++)
         ok = args_parse_one(&(Arg){.name = arg->name, .type = ARG_TEXT}, value_at(given, i), &texts[i],
                             problems);
+    *out = (Texts){texts, ok ? (int)count : 0};
     return ok;
 }
 

@@ -21,6 +21,16 @@ typedef struct {
 
 enum { FILTER_GROUP = 16, FILTER_BITS = 22, FILTER_LOW_BITS = 8, FILTER_KEPT_BITS = 6 };
 
+enum { LANE_BYTES = 16, LANE_ELEMENTS = 4, LANE_SKIP = 0x80 };
+
+// The same along a row, with an output for each channel of a pixel. It exists unless the row shrinks so
+// much that a pair of taps of four neighbouring outputs does not lie within one lane of a vector.
+typedef struct {
+    Filter filter;        // `first` is the byte where each lane begins
+    const uint8_t *picks; // [pitch][4] within the lane: a tap, LANE_SKIP, the next tap, LANE_SKIP
+    int pair_stride;      // in bytes
+} LaneFilter;
+
 enum { WINDOW_BYTES = 16 };
 
 // 16 neighbouring bytes of every input row, and where each of their elements' lines goes in the output.
@@ -76,6 +86,8 @@ static inline const int16_t *warp_weights(const WarpRow *row, int64_t position) 
 typedef struct {
     // One row of RGB pixels. `out` has room for `pitch` pixels, and slack.
     void (*resize_row)(int16_t *out, const uint8_t *in, const Filter *filter);
+    // Faster, and for any channels. `out` has room for `pitch` elements.
+    void (*resize_lanes)(int16_t *out, const uint8_t *in, const LaneFilter *lanes);
     // Output row `y` from its `2 * pairs` input rows.
     void (*resize_column)(uint8_t *out, const int16_t *const *rows, int count, const Filter *filter, int y);
     void (*warp_row)(const WarpRow *job);

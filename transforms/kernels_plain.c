@@ -12,6 +12,11 @@ static int32_t round_shift(int32_t sum, int bits) {
     return (sum + (1 << (bits - 1))) >> bits;
 }
 
+static int16_t round_row(const Filter *filter, int32_t sum) {
+    return (int16_t)(filter->low ? clamp64(round_shift(sum, FILTER_BITS), 0, 255)
+                                 : round_shift(sum, FILTER_BITS - FILTER_LOW_BITS - FILTER_KEPT_BITS));
+}
+
 void kernels_resize_row_plain(int16_t *out, const uint8_t *in, const Filter *filter, int channels) {
     for (int x = 0; x < filter->count; x++) {
         for (int channel = 0; channel < channels; channel++) {
@@ -20,15 +25,25 @@ void kernels_resize_row_plain(int16_t *out, const uint8_t *in, const Filter *fil
             for (int tap = 0; tap < 2 * filter->pairs; tap++)
                 if (weight(filter, x, tap))
                     sum += taps[(ptrdiff_t)tap * channels] * weight(filter, x, tap);
-            *out++ =
-                (int16_t)(filter->low ? clamp64(round_shift(sum, FILTER_BITS), 0, 255)
-                                      : round_shift(sum, FILTER_BITS - FILTER_LOW_BITS - FILTER_KEPT_BITS));
+            *out++ = round_row(filter, sum);
         }
     }
 }
 
 static void resize_row(int16_t *out, const uint8_t *in, const Filter *filter) {
     kernels_resize_row_plain(out, in, filter, 3);
+}
+
+static void resize_lanes(int16_t *out, const uint8_t *in, const LaneFilter *lanes) {
+    const Filter *filter = &lanes->filter;
+    for (int x = 0; x < filter->count; x++) {
+        const uint8_t *lane = in + filter->first[x / LANE_ELEMENTS];
+        int32_t sum = 0;
+        for (int tap = 0; tap < 2 * filter->pairs; tap++)
+            sum += lane[tap / 2 * lanes->pair_stride + lanes->picks[4 * x + tap % 2 * 2]] *
+                   weight(filter, x, tap);
+        out[x] = round_row(filter, sum);
+    }
 }
 
 static void resize_column(uint8_t *out, const int16_t *const *rows, int count, const Filter *filter, int y) {
@@ -153,9 +168,9 @@ static void fence(void) {
 
 #define PLAIN_KERNELS                                                                                     \
     {                                                                                                     \
-        .resize_row = resize_row, .resize_column = resize_column, .warp_row = warp_row,                   \
-        .transpose = {transpose_x8, transpose_x16, transpose_x32, transpose_x64}, .pick = pick,           \
-        .copy_runs = copy_runs, .normalize_to_float32 = normalize_to_float32,                             \
+        .resize_row = resize_row, .resize_lanes = resize_lanes, .resize_column = resize_column,           \
+        .warp_row = warp_row, .transpose = {transpose_x8, transpose_x16, transpose_x32, transpose_x64},   \
+        .pick = pick, .copy_runs = copy_runs, .normalize_to_float32 = normalize_to_float32,               \
         .normalize_to_bfloat16 = normalize_to_bfloat16, .to_bfloat16 = to_bfloat16, .copy_out = copy_out, \
         .fence = fence,                                                                                   \
     }

@@ -5,6 +5,9 @@
 
 // TensorFlow looks its cubic weights up in a table of this many steps.
 enum { TENSORFLOW_CUBIC_STEPS = 1024 };
+// Beyond this, the lanes' tables would push the rows out of the cache.
+enum { MOST_LANE_COLUMNS = 2048 };
+enum { CACHE_LINE = 64, ROWS_AHEAD = 4 };
 
 static double kernel_weight(ResizeMethod method, double distance) {
     const double a = -0.5;
@@ -119,6 +122,72 @@ static ALWAYS_INLINE void run_nearest(const ResizePlan *plan, uint8_t *out, cons
             memcpy(out, in + rows->first[y] * in_stride + columns->first[x] * pixel_bytes, pixel_bytes);
 }
 
+// Returns false if some lane's taps lie too far apart.
+static ALWAYS_INLINE bool place_lanes(int32_t *first, uint8_t *picks, const Filter *columns, int channels,
+                                      int pitch) {
+    int last = columns->count * channels - 1, widest = 0;
+    for (int x = 0; x < pitch; x += LANE_ELEMENTS) {
+        int32_t taps[LANE_ELEMENTS], least = INT32_MAX;
+        for (int i = 0; i < LANE_ELEMENTS; i++) {
+            unsigned element = min64(x + i, last);
+            taps[i] = (int32_t)(columns->first[element / channels] * channels + element % channels);
+            least = (int32_t)min64(least, taps[i]);
+        }
+        *first++ = least;
+        for (int i = 0; i < LANE_ELEMENTS; i++, picks += 4) {
+            int tap = taps[i] - least;
+            memcpy(picks, (uint8_t[]){tap, LANE_SKIP, tap + channels, LANE_SKIP}, 4);
+            widest |= tap + channels;
+        }
+    }
+    return widest < LANE_BYTES;
+}
+
+static ALWAYS_INLINE int16_t *repeat_weights(int16_t *out, const int16_t *weights, const Filter *columns,
+                                             int channels) {
+    for (ptrdiff_t i = 0; weights && i < (ptrdiff_t)columns->pairs * columns->pitch; i++)
+        for (int channel = 0; channel < channels; channel++)
+            memcpy(out + 2 * (i * channels + channel), weights + 2 * i, 2 * sizeof *out);
+    return weights ? out : NULL;
+}
+
+// Leaves `lanes` without picks if the columns do not fit them.
+static ALWAYS_INLINE bool plan_lanes(LaneFilter *lanes, const Filter *columns, int channels, Scratch *scratch,
+                                     Error *error) {
+    *lanes = (LaneFilter){0};
+    if (channels > LANE_ELEMENTS || columns->pitch > MOST_LANE_COLUMNS)
+        return true;
+    int pitch = columns->pitch * channels;
+    int32_t *first = scratch_alloc(scratch, pitch / LANE_ELEMENTS * (int64_t)sizeof *first, error);
+    uint8_t *picks = first ? scratch_alloc(scratch, 4 * (int64_t)pitch, error) : NULL;
+    if (!picks || !place_lanes(first, picks, columns, channels, pitch))
+        return picks != NULL;
+    int64_t entries = 2 * (int64_t)columns->pairs * pitch;
+    int16_t *weights = scratch_alloc(scratch, 2 * entries * (int64_t)sizeof *weights, error);
+    if (weights)
+        *lanes = (LaneFilter){{columns->count * channels, columns->pairs, pitch, first,
+                               repeat_weights(weights, columns->high, columns, channels),
+                               repeat_weights(weights + entries, columns->low, columns, channels)},
+                              picks,
+                              2 * channels};
+    return weights != NULL;
+}
+
+static void resize_row(int16_t *out, const uint8_t *in, const Filter *columns, const LaneFilter *lanes,
+                       int channels) {
+    if (lanes->picks)
+        kernels.resize_lanes(out, in, lanes);
+    else if (channels == 3)
+        kernels.resize_row(out, in, columns);
+    else
+        kernels_resize_row_plain(out, in, columns, channels);
+}
+
+static ALWAYS_INLINE void prefetch(const uint8_t *bytes, int64_t size) {
+    for (int64_t at = 0; at < size; at += CACHE_LINE)
+        __builtin_prefetch(bytes + at);
+}
+
 // Keeps only as many horizontally resized rows as one output row needs, so they stay in the cache.
 static bool run_filters(const ResizePlan *plan, uint8_t *out, const uint8_t *in, ptrdiff_t in_stride,
                         int channels, Scratch *scratch, Error *error) {
@@ -127,20 +196,27 @@ static bool run_filters(const ResizePlan *plan, uint8_t *out, const uint8_t *in,
     int16_t *ring = scratch_alloc(scratch, taps * pitch * (int64_t)sizeof *ring, error);
     int64_t *held = ring ? scratch_alloc(scratch, taps * (int64_t)sizeof *held, error) : NULL;
     const int16_t **inputs = held ? scratch_alloc(scratch, taps * (int64_t)sizeof *inputs, error) : NULL;
-    if (!inputs)
+    LaneFilter lanes;
+    if (!inputs || !(channels == 3 ? plan_lanes(&lanes, columns, 3, scratch, error)
+                                   : plan_lanes(&lanes, columns, channels, scratch, error)))
         return false;
     memset(held, -1, taps * sizeof *held);
-    for (int y = 0; y < rows->count; y++, out += (ptrdiff_t)columns->count * channels) {
+    ptrdiff_t out_stride = (ptrdiff_t)columns->count * channels;
+    for (int y = 0; y < rows->count; y++, out += out_stride) {
         for (int tap = 0; tap < taps; tap++) {
             int64_t row = min64(rows->first[y] + tap, plan->in_count[0] - 1), place = row % taps;
             int16_t *line = ring + place * pitch;
-            if (held[place] != row && channels == 3)
-                kernels.resize_row(line, in + row * in_stride, columns);
-            else if (held[place] != row)
-                kernels_resize_row_plain(line, in + row * in_stride, columns, channels);
+            if (held[place] != row) {
+                // A cached image and the staged row are both far from the CPU, and the rows are short.
+                prefetch(in + min64(row + ROWS_AHEAD, plan->in_count[0] - 1) * in_stride,
+                         plan->in_count[1] * channels);
+                resize_row(line, in + row * in_stride, columns, &lanes, channels);
+            }
             held[place] = row;
             inputs[tap] = line;
         }
+        if (y + ROWS_AHEAD < rows->count)
+            prefetch(out + ROWS_AHEAD * out_stride, out_stride);
         kernels.resize_column(out, inputs, columns->count * channels, rows, y);
     }
     return true;

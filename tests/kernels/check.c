@@ -75,6 +75,21 @@ static void try_resize_row(Trial *trial, const Kernels *table) {
     free(in);
 }
 
+static void try_resize_lanes(Trial *trial, const Kernels *table) {
+    static uint8_t picks[4 * LONGEST];
+    int inputs = (int)choose(trial, 1, 300, 960);
+    LaneFilter lanes = {random_filter(trial, (int)choose(trial, 1, 200, 672), inputs), picks,
+                        (int)choose(trial, 2, 8, 6)};
+    for (int i = 0; i < 4 * lanes.filter.pitch; i++)
+        picks[i] = i % 2 ? LANE_SKIP : between(trial, 0, LANE_BYTES - 1);
+    uint8_t *in = noise(trial, inputs + KERNEL_SLACK);
+    RUN(trial, table->resize_lanes((int16_t *)trial->out, in, &lanes));
+    trial->elements = lanes.filter.count;
+    trial->size = trial->elements * 2;
+    trial->slack = (lanes.filter.pitch - lanes.filter.count) * 2;
+    free(in);
+}
+
 static void try_resize_column(Trial *trial, const Kernels *table) {
     int count = (int)choose(trial, 1, 200, 672), y = (int)between(trial, 0, 19);
     Filter filter = random_filter(trial, 20, 1);
@@ -197,6 +212,8 @@ static const struct Subject {
 } subjects[] = {
     {"resize_row", try_resize_row, 0},
     {"resize_row exact", try_resize_row, 1},
+    {"resize_lanes", try_resize_lanes, 0},
+    {"resize_lanes exact", try_resize_lanes, 1},
     {"resize_column", try_resize_column, 0},
     {"resize_column exact", try_resize_column, 1},
     {"warp_row", try_warp_row, 0},

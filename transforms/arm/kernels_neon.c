@@ -7,6 +7,14 @@ static inline int32_t weight_at(const Filter *filter, ptrdiff_t at, bool exact) 
     return exact ? filter->high[at] * (1 << FILTER_LOW_BITS) + filter->low[at] : filter->high[at];
 }
 
+static inline int16x4_t round_row(int32x4_t sum, bool exact) {
+    if (exact)
+        sum = vminq_s32(vmaxq_s32(vrshrq_n_s32(sum, FILTER_BITS), vdupq_n_s32(0)), vdupq_n_s32(255));
+    else
+        sum = vrshrq_n_s32(sum, FILTER_BITS - FILTER_LOW_BITS - FILTER_KEPT_BITS);
+    return vmovn_s32(sum);
+}
+
 // One pixel at a time, its channels in three of the four lanes.
 static ALWAYS_INLINE void resize_row_as(int16_t *out, const uint8_t *in, const Filter *filter, bool exact) {
     const Filter f = *filter;
@@ -19,11 +27,7 @@ static ALWAYS_INLINE void resize_row_as(int16_t *out, const uint8_t *in, const F
             sum = vmlaq_n_s32(sum, vmovl_s16(vget_low_s16(vextq_s16(taps, taps, 3))),
                               weight_at(&f, at + 1, exact));
         }
-        if (exact)
-            sum = vminq_s32(vmaxq_s32(vrshrq_n_s32(sum, FILTER_BITS), vdupq_n_s32(0)), vdupq_n_s32(255));
-        else
-            sum = vrshrq_n_s32(sum, FILTER_BITS - FILTER_LOW_BITS - FILTER_KEPT_BITS);
-        vst1_s16(out + x * 3, vmovn_s32(sum));
+        vst1_s16(out + x * 3, round_row(sum, exact));
     }
 }
 
@@ -32,6 +36,29 @@ static void resize_row(int16_t *out, const uint8_t *in, const Filter *filter) {
         resize_row_as(out, in, filter, true);
     else
         resize_row_as(out, in, filter, false);
+}
+
+static inline int32x4_t pair_products(int16x8_t taps, const int16_t *weights) {
+    int16x8_t factors = vld1q_s16(weights);
+    return vpaddq_s32(vmull_s16(vget_low_s16(taps), vget_low_s16(factors)), vmull_high_s16(taps, factors));
+}
+
+static void resize_lanes(int16_t *out, const uint8_t *in, const LaneFilter *lanes) {
+    const Filter f = lanes->filter;
+    for (ptrdiff_t x = 0; x < f.count; x += LANE_ELEMENTS) {
+        const uint8_t *lane = in + f.first[x / LANE_ELEMENTS];
+        uint8x16_t picks = vld1q_u8(lanes->picks + 4 * x);
+        int32x4_t sum = vdupq_n_s32(0);
+        for (ptrdiff_t at = 2 * x; at < 2 * f.pairs * f.pitch;
+             at += 2 * f.pitch, lane += lanes->pair_stride) {
+            int16x8_t taps = vreinterpretq_s16_u8(vqtbl1q_u8(vld1q_u8(lane), picks));
+            int32x4_t part = pair_products(taps, f.high + at);
+            if (f.low)
+                part = vaddq_s32(vshlq_n_s32(part, FILTER_LOW_BITS), pair_products(taps, f.low + at));
+            sum = vaddq_s32(sum, part);
+        }
+        vst1_s16(out + x, round_row(sum, f.low != NULL));
+    }
 }
 
 static void resize_column(uint8_t *out, const int16_t *const *rows, int count, const Filter *filter, int y) {
@@ -160,6 +187,7 @@ static void to_bfloat16(uint16_t *out, const float *in, int64_t count) {
 
 void kernels_add_neon(Kernels *table) {
     table->resize_row = resize_row;
+    table->resize_lanes = resize_lanes;
     table->resize_column = resize_column;
     table->transpose[0] = transpose_x8;
     table->transpose[1] = transpose_x16;

@@ -79,6 +79,45 @@ static void resize_row(int16_t *out, const uint8_t *in, const Filter *filter) {
         resize_row_as(out, in, filter, filter->pairs, false);
 }
 
+static ALWAYS_INLINE void resize_lanes_as(int16_t *out, const uint8_t *in, const LaneFilter *lanes, int pairs,
+                                          bool exact) {
+    const LaneFilter l = *lanes;
+    int bits = exact ? FILTER_BITS : FILTER_BITS - FILTER_LOW_BITS - FILTER_KEPT_BITS;
+    const int32_t *first = l.filter.first;
+    for (ptrdiff_t x = 0; x < l.filter.count; x += 16, first += 4) {
+        __m256i high[2] = {0}, low[2] = {0};
+        for (ptrdiff_t pair = 0; pair < pairs; pair++) {
+            const uint8_t *row = in + pair * l.pair_stride;
+            for (ptrdiff_t half = 0; half < 2; half++) {
+                ptrdiff_t at = (pair * l.filter.pitch + x + 8 * half) * 2;
+                __m256i taps =
+                    _mm256_shuffle_epi8(load_lanes(row + first[2 * half], row + first[2 * half + 1]),
+                                        LOAD256(l.picks + 4 * (x + 8 * half)));
+                high[half] = add_products(high[half], taps, LOAD256(l.filter.high + at));
+                if (exact)
+                    low[half] = add_products(low[half], taps, LOAD256(l.filter.low + at));
+            }
+        }
+        __m256i sums = _mm256_packs_epi32(round_sum(high[0], low[0], exact, bits),
+                                          round_sum(high[1], low[1], exact, bits));
+        if (exact)
+            sums = _mm256_min_epi16(_mm256_max_epi16(sums, _mm256_setzero_si256()), _mm256_set1_epi16(255));
+        _mm256_storeu_si256((__m256i *)(out + x), _mm256_permute4x64_epi64(sums, 0xD8));
+    }
+}
+
+static void resize_lanes(int16_t *out, const uint8_t *in, const LaneFilter *lanes) {
+    int pairs = lanes->filter.pairs;
+    if (!lanes->filter.low && pairs == 1)
+        resize_lanes_as(out, in, lanes, 1, false);
+    else if (!lanes->filter.low)
+        resize_lanes_as(out, in, lanes, pairs, false);
+    else if (pairs == 2)
+        resize_lanes_as(out, in, lanes, 2, true);
+    else
+        resize_lanes_as(out, in, lanes, pairs, true);
+}
+
 static ALWAYS_INLINE void resize_column_as(uint8_t *out, const int16_t *const *rows, int count,
                                            const Filter *filter, int y, bool exact) {
     const Filter f = *filter;
@@ -316,6 +355,7 @@ static void fence(void) {
 
 void kernels_add_avx2(Kernels *table) {
     table->resize_row = resize_row;
+    table->resize_lanes = resize_lanes;
     table->resize_column = resize_column;
     table->warp_row = warp_row;
     table->transpose[0] = transpose_x8;
