@@ -30,7 +30,7 @@ C_FILES := $(shell find base transforms infeed config daemon tests -name '*.[ch]
 MAKEFLAGS += -j$(shell nproc) --no-builtin-rules
 export INFEEDD_BIN := $(abspath $(BUILD)/infeedd)
 
-.PHONY: all demo example test test-all test-frameworks test-system test-cluster test-unit test-e2e test-sanitized test-emulated lint format bench bench-buckets bench-kernels clean
+.PHONY: all demo example test test-all test-frameworks test-system test-cluster test-unit test-e2e test-sanitized test-emulated lint format bench bench-scaling bench-buckets bench-kernels clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -54,6 +54,11 @@ $(call objects,$(wildcard tests/unit/*.c)): | $(BUILD)/packages-test
 $(BUILD)/%.o: %.c | $(BUILD)/packages-build
 	@mkdir -p $(@D)
 	$(CC) $(BASE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS) $(ISA_FLAGS) -MD -MP -c -o $@ $<
+
+# For LD_PRELOAD.
+$(BUILD)/%.so: %.c | $(BUILD)/packages-build
+	@mkdir -p $(@D)
+	$(CC) $(BASE_FLAGS) $(WARNINGS) $(CFLAGS) -shared -fPIC -o $@ $< -ldl
 
 $(BUILD)/%.pb-c.o: $(BUILD)/%.pb-c.c
 	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS) -c -o $@ $<
@@ -138,9 +143,14 @@ example: $(BUILD)/infeedd $(VENV)/has-jax
 test-sanitized:
 	$(MAKE) BUILD=$(BUILD)-sanitized SANITIZE=address,undefined CFLAGS="-O1 -g" test
 
-bench: $(BUILD)/infeedd $(BUILD)/tests/bench/layout $(addprefix $(VENV)/has-,test jax torch bench)
-	$(PYTHON) tests/bench/run.py $${DATA:+--data "$$DATA"} --chart $(BUILD)/speed.svg
+bench: $(BUILD)/infeedd $(BUILD)/tests/bench/layout $(addprefix $(VENV)/has-,test jax torch bench) \
+		| $(BUILD)/packages-system
+	tests/cluster/only-loopback $(PYTHON) tests/bench/run.py $${DATA:+--data "$$DATA"} --chart $(BUILD)/speed.svg
 	$(PYTHON) tests/bench/layout.py $(BUILD)/tests/bench/layout
+
+bench-scaling: $(BUILD)/tests/bench/sleeping_decoder.so $(BUILD)/infeedd $(VENV)/has-test
+	$(PYTHON) tests/bench/many_cores.py $< $${DATA:+--data "$$DATA"}
+	$(PYTHON) tests/bench/hit_rates.py
 
 # The kernel harness. Emulated builds check results on any x86 machine; their timings mean nothing.
 
