@@ -58,7 +58,7 @@ Pool *pool_create(const PoolOptions *options, Error *error) {
     }
     *pool = (Pool){.options = *options,
                    .budget = {options->memory_limit, pool_headroom(options)},
-                   .lock = PTHREAD_MUTEX_INITIALIZER,
+                   .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
                    .has_work = PTHREAD_COND_INITIALIZER,
                    .has_batch = PTHREAD_COND_INITIALIZER};
     list_init(&pool->runnable);

@@ -9,7 +9,7 @@ static void make_runnable(Stream *stream) {
         stream->fair_ns = max64(stream->fair_ns, pool->fair_ns);
         list_append(&pool->runnable, &stream->in_runnable);
     }
-    // Each worker that finds a task wakes the next, so a small batch never wakes them all.
+    // Each worker that leaves a task wakes the next, so a small batch never wakes them all.
     pthread_cond_signal(&pool->has_work);
 }
 
@@ -57,10 +57,12 @@ static Slot *oldest_with_task(Stream *stream) {
 }
 
 bool schedule_claim(Pool *pool, Task *task) {
+    int candidates = 0;
     *task = (Task){0};
     LIST_EACH (node, &pool->runnable) {
         Stream *stream = CONTAINER_OF(node, Stream, in_runnable);
         Slot *slot = oldest_with_task(stream);
+        candidates += slot != NULL;
         if (!slot)
             list_remove(node);
         else if (!task->stream || stream->fair_ns < task->stream->fair_ns)
@@ -69,9 +71,9 @@ bool schedule_claim(Pool *pool, Task *task) {
     if (!task->stream)
         return false;
     task->slot->claimed++;
+    task->leaves_more = candidates > 1 || oldest_with_task(task->stream);
     pool->fair_ns = task->stream->fair_ns;
     shared_retain(&task->stream->shared);
-    pthread_cond_signal(&pool->has_work);
     return true;
 }
 

@@ -65,6 +65,7 @@ typedef struct {
     Stream *stream;
     Slot *slot;
     int64_t number;
+    bool leaves_more; // for another worker
 } Task;
 
 static inline bool stream_is_idle(const Stream *stream) {

@@ -47,6 +47,8 @@ static bool claim(Worker *worker, Task *task) {
         pthread_cond_wait(&pool->has_work, &pool->lock);
     }
     pthread_mutex_unlock(&pool->lock);
+    if (task->leaves_more) // outside the lock, or the next worker would wake only to wait for it
+        pthread_cond_signal(&pool->has_work);
     return found;
 }
 
