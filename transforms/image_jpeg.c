@@ -12,7 +12,7 @@ enum {
     CROP_MARGIN = 2,     // upsampling treats a crop's edge as the image's, so keep it away from the region
     NARROWEST_CROP = 16, // libjpeg switches to another upsampler for very narrow crops
     ROWS_PER_CALL = 16,
-    WALK_BELOW_PERCENT = 65,
+    WALK_BELOW_PERCENT = 65, // a walk costs about a third of decoding the same bits
 };
 
 // Made anew for every image: a reused one keeps tables, and a damaged file could then depend on its thread.
@@ -98,9 +98,10 @@ static bool can_crop(const struct jpeg_decompress_struct *jpeg, Bytes bytes) {
 }
 
 // What libjpeg is asked for, so that the region comes out as in the whole image.
-static Region window_around(const Region *region, int64_t width) {
-    int64_t right = min64(max64(region->first[1] + region->count[1] + CROP_MARGIN, NARROWEST_CROP), width),
-            left = max64(min64(region->first[1] - CROP_MARGIN, right - NARROWEST_CROP), 0);
+static Region window_around(const Region *region, int64_t width, bool is_upsampled) {
+    int64_t margin = is_upsampled ? CROP_MARGIN : 0,
+            right = min64(max64(region->first[1] + region->count[1] + margin, NARROWEST_CROP), width),
+            left = max64(min64(region->first[1] - margin, right - NARROWEST_CROP), 0);
     return (Region){{region->first[0], left}, {region->count[0], right - left}};
 }
 
@@ -144,7 +145,7 @@ static bool try_excerpt(const SeekScan *scan, const Image *image, const Region *
 static bool read_pixels(struct jpeg_decompress_struct *jpeg, const Image *image, const SeekScan *scan,
                         const Request *request, Error *error) {
     const Region *region = request->region;
-    Region window = window_around(region, image->size[1]);
+    Region window = window_around(region, image->size[1], jpeg->max_h_samp_factor > 1);
     bool crops = can_crop(jpeg, image->bytes);
     int64_t coefficient_bytes = (int64_t)jpeg->image_width * jpeg->image_height * jpeg->num_components * 2,
             corner[2] = {0};

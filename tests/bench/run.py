@@ -63,7 +63,8 @@ def print_table(medians: dict[Entry, Figures]) -> None:
     titles = [title for title, _ in COLUMNS.values()]
     rows = [["Workload", "Contender", *titles, f"{OURS}'s images per CPU-second, relative"]]
     rows.append(["---", "---", *["---:"] * (len(COLUMNS) + 1)])
-    for (workload, contender), median in medians.items():
+    uncached_first = sorted(medians.items(), key=lambda item: WORKLOADS[item[0][0]].cache is not None)
+    for (workload, contender), median in uncached_first:
         ratio = median["cpu_us_per_image"] / medians[workload, OURS]["cpu_us_per_image"]
         cells = [format(median[key], style) for key, (_, style) in COLUMNS.items()]
         rows.append([f"`{workload}`", contender, *cells, "" if contender == OURS else f"{ratio:.2f}x"])
@@ -77,7 +78,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     peers = [name for name in CONTENDERS if name != OURS]
     parser.add_argument("--peers", nargs="*", choices=peers, default=peers)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--batches", type=int, default=40, help="batches timed in each run")
     parser.add_argument("--chart", type=Path, help="an SVG file to draw `train` in")
     parser.add_argument("--one", nargs=4, help=argparse.SUPPRESS)

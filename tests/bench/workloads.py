@@ -25,14 +25,15 @@ class Workload:
     """`seek` or `decoded`. Peers have no seek index, and run as they do without it."""
 
 
+# Those that are compared run close together, since a machine's speed drifts.
 WORKLOADS = {
-    "train": Workload(),
-    "train-aa": Workload(antialias=True),
-    "train-nhwc": Workload(tpu_layout=False),
-    "remote": Workload(over_grpc=True),
     "train, seek": Workload(cache="seek"),
+    "train": Workload(),
     "train-aa, seek": Workload(antialias=True, cache="seek"),
+    "train-aa": Workload(antialias=True),
     "remote, seek": Workload(over_grpc=True, cache="seek"),
+    "remote": Workload(over_grpc=True),
+    "train-nhwc": Workload(tpu_layout=False),
     "cached": Workload(cache="decoded"),
 }
 
