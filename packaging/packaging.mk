@@ -20,7 +20,7 @@ install: $(BUILD)/infeedd
 	install -D -m 644 packaging/sysusers.conf "$(DESTDIR)$(PREFIX)/lib/sysusers.d/infeedd.conf"
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/infeedd/proto/infeedd/v1" proto/infeedd/v1/infeed.proto
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/infeedd/monitoring" config/monitoring/*
-	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/infeedd" docs/*.md
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/infeedd" docs/*
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/infeedd/examples" config/examples/*.yaml
 	test -e "$(INSTALLED_CONFIG)" || install -D -m 644 packaging/infeedd.yaml "$(INSTALLED_CONFIG)"
 

@@ -1,4 +1,4 @@
-"""`train` on Grain. OpenCV and PyTorch release the GIL, so threads cost less than its processes."""
+"""`train` on Grain. OpenCV and PyTorch release the GIL, so threads do as well as its processes."""
 
 import os
 

@@ -1,4 +1,4 @@
-"""`train` on SPDL. A whole batch is one task, and OpenCV decodes, which both cost less than its own ways."""
+"""`train` on SPDL. A whole batch is one task. OpenCV decodes, at half the cost of SPDL's own decoder."""
 
 import itertools
 import os
