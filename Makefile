@@ -73,7 +73,7 @@ $(BUILD)/proto/descriptors.inc: $(shell find proto -name '*.proto') | $(BUILD)/p
 
 -include $(shell find $(BUILD) -type f -name '*.d' 2>/dev/null)
 
-include packaging/packaging.mk
+include packaging/packaging.mk tests/fuzz/fuzz.mk tests/reliability/reliability.mk
 
 # Set-up. Each group of system packages and of Python packages is installed when a target first needs it.
 
@@ -109,7 +109,7 @@ test: test-unit test-e2e
 test-unit: $(UNIT_TESTS) $(BUILD)/tests/kernels/check
 	@set -e; for test in $^; do $$test; done
 
-test-e2e: $(BUILD)/infeedd $(VENV)/has-test | test-unit
+test-e2e: $(BUILD)/infeedd $(BUILD)/infeedd-faulty $(VENV)/has-test | test-unit
 	$(PYTHON) -m pytest $(PYTEST_ARGS)
 
 # A process for each file, since frameworks can abort when they are imported together.
@@ -173,7 +173,7 @@ test-emulated: $(BUILD)/check-neon $(BUILD)/check-avx512
 bench-kernels: $(BUILD)/tests/kernels/check
 	$< --bench
 
-TIDY_CHECKS := $(patsubst %.c,$(BUILD)/%.tidy,$(SOURCES) $(wildcard daemon/*.c tests/*/*.c))
+TIDY_CHECKS := $(patsubst %.c,$(BUILD)/%.tidy,$(SOURCES) $(wildcard daemon/*.c tests/*/*.c tests/*/*/*.c))
 
 $(BUILD)/%_avx2.tidy: ISA_FLAGS := -mavx2
 $(BUILD)/%_avx512.tidy: ISA_FLAGS := -mavx512f -mavx512bw -mavx512vl

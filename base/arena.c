@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/log.h"
+#include "base/insist.h"
 
 enum { BLOCK_SIZE = 64 * 1024 };
 
@@ -19,11 +19,7 @@ void *arena_alloc(Arena *arena, size_t count, size_t size) {
     size_t needed = round_up(size_multiply((int64_t)count, (int64_t)size), alignof(max_align_t));
     if (!arena->blocks || needed > arena->room) {
         arena->room = needed > BLOCK_SIZE ? needed : BLOCK_SIZE;
-        struct ArenaBlock *block = calloc(1, sizeof *block + arena->room);
-        if (!block) {
-            log_error("out of memory");
-            abort();
-        }
+        struct ArenaBlock *block = insist_alloc(sizeof *block + arena->room);
         block->next = arena->blocks;
         arena->blocks = block;
     }

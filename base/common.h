@@ -69,6 +69,15 @@ static inline uint64_t load_le64(const uint8_t *bytes) {
     return load_le32(bytes) | (uint64_t)load_le32(bytes + 4) << 32;
 }
 
+// A fuzzer cannot compute checksums, so its build lets most wrong ones pass.
+static inline bool checksum_matches(uint64_t computed, uint64_t stored) {
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+    if (stored % 8 != 0)
+        return true;
+#endif
+    return computed == stored;
+}
+
 // SplitMix64's finalizer. The sample order depends on it, so it never changes.
 static inline uint64_t mix64(uint64_t x) {
     x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9;

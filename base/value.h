@@ -56,6 +56,7 @@ typedef struct {
     Arena *arena;
     Problem *items;
     size_t count;
+    bool may_pass; // one lies with storage or memory rather than with the settings
 } Problems;
 
 // Returns false.

@@ -57,9 +57,10 @@ static void report(const Invocation *invocation, const Pool *pool, const Reading
         json_dumpf(result, stdout, JSON_REAL_PRECISION(6));
         putchar('\n');
     } else {
-        printf("%s: %.0f images a second on %d threads (%s kernels, %s reads), %.1f CPU-µs an image\n",
+        printf("%s: %.0f images a second on %d thread%s (%s kernels, %s reads), %.1f CPU-µs an image\n",
                command_plain(invocation->operand).chars, samples / seconds, options->threads,
-               cpu_level_names[kernels_level()], io_method_names[options->io], cpu_us);
+               options->threads == 1 ? "" : "s", cpu_level_names[kernels_level()],
+               io_method_names[options->io], cpu_us);
         for (int stage = 0; stage < STAGE_COUNT; stage++)
             printf("  %-10s %9.1f µs  %3.0f%%\n", stage_names[stage], stage_us[stage],
                    100 * stage_us[stage] / cpu_us);
@@ -68,9 +69,10 @@ static void report(const Invocation *invocation, const Pool *pool, const Reading
 }
 
 int command_bench(const Invocation *invocation) {
-    Config *config = command_load(&invocation->source);
+    int refusal;
+    Config *config = command_load(&invocation->source, &refusal);
     if (!config)
-        return EXIT_USAGE;
+        return refusal;
     Error error;
     PoolOptions pool_settings = config_pool_options(config);
     StreamOptions options = {.request = command_request(invocation, config->pipelines)};

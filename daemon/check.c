@@ -72,9 +72,10 @@ static bool check_framing(const Pipeline *pipeline, int64_t memory_limit, Error 
 }
 
 int command_check(const Invocation *invocation) {
-    Config *config = command_load(&invocation->source);
+    int refusal;
+    Config *config = command_load(&invocation->source, &refusal);
     if (!config)
-        return EXIT_USAGE;
+        return refusal;
     int status = EXIT_SUCCESS;
     for (const Pipeline *pipeline = config->pipelines; pipeline < config->pipelines + config->pipeline_count;
          pipeline++) {

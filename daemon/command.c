@@ -5,7 +5,7 @@
 
 #include "base/log.h"
 
-Config *command_load(const ConfigSource *source) {
+Config *command_load(const ConfigSource *source, int *status) {
     // Every worker has a ring and every client two sockets, and nothing here uses select().
     struct rlimit descriptors;
     if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0)
@@ -20,6 +20,7 @@ Config *command_load(const ConfigSource *source) {
         fprintf(stderr, "%s\n", config->problems.items[i].text);
     if (config->problems.count == 0)
         return config;
+    *status = config->problems.may_pass ? EXIT_FAILURE : EXIT_USAGE;
     config_release(config);
     return NULL;
 }

@@ -22,8 +22,9 @@ int command_preview(const Invocation *invocation);
 int command_inspect(const Invocation *invocation);
 int command_status(const Invocation *invocation);
 
-// Loads the configuration and selects the kernels. Prints the problems and returns NULL if there are any.
-Config *command_load(const ConfigSource *source);
+// Loads the configuration and selects the kernels. If there are problems, prints them, sets the exit status
+// and returns NULL.
+Config *command_load(const ConfigSource *source, int *status);
 
 // Logs the error and returns the exit status for it.
 int command_fail(const Error *error);

@@ -8,13 +8,14 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "base/insist.h"
 #include "daemon/sockets.h"
 
 // A client sends its token at once, so those that linger make way for new ones.
 enum { MOST_CONNECTIONS = 64 };
 enum { LENGTH_BYTES = 4, LONGEST_MESSAGE = 16 * 1024 };
 
-// A listener or a connection. libuv's streams close the connections that arrive while descriptors run out.
+// A listener or a connection.
 typedef struct Socket {
     uv_pipe_t pipe;
     List node;
@@ -26,12 +27,10 @@ typedef struct Socket {
 } Socket;
 
 static Socket *add_socket(Handoff *handoff, List *list) {
-    Socket *socket = calloc(1, sizeof *socket);
-    if (socket) {
-        socket->handoff = handoff;
-        uv_pipe_init(handoff->loop, &socket->pipe, false);
-        list_append(list, &socket->node);
-    }
+    Socket *socket = insist_alloc(sizeof *socket); // libuv stops listening until a connection is accepted
+    socket->handoff = handoff;
+    uv_pipe_init(handoff->loop, &socket->pipe, false);
+    list_append(list, &socket->node);
     return socket;
 }
 
@@ -150,9 +149,9 @@ bool handoff_send(Offer *offer, const ProtobufCMessage *message, Error *error) {
 
 static void on_connection(uv_stream_t *listener, int status) {
     Handoff *handoff = ((Socket *)listener)->handoff;
-    Socket *connection = status == 0 ? add_socket(handoff, &handoff->connections) : NULL;
-    if (!connection)
+    if (status != 0)
         return;
+    Socket *connection = add_socket(handoff, &handoff->connections);
     if (++handoff->connection_count > MOST_CONNECTIONS)
         close_socket(CONTAINER_OF(handoff->connections.next, Socket, node));
     if (uv_accept(listener, (uv_stream_t *)&connection->pipe) != 0 ||
@@ -167,10 +166,6 @@ static bool listen_at(Handoff *handoff, const char *prefix, const char *suffix, 
     if (descriptor < 0)
         return false;
     Socket *listener = add_socket(handoff, &handoff->listeners);
-    if (!listener) {
-        close(descriptor);
-        return FAIL_NO_MEMORY(error);
-    }
     memcpy(listener->path, path, sizeof path);
     uv_pipe_open(&listener->pipe, descriptor);
     int result = uv_listen((uv_stream_t *)&listener->pipe, SOMAXCONN, on_connection);

@@ -96,10 +96,8 @@ typedef struct {
     int64_t opened_ns;
 } Connection;
 
-void http_expire_connections(Http *http) {
+static void expire_connections(Http *http) {
     int remaining = http->connection_count;
-    if (!http->server)
-        return;
     LIST_EACH (node, &http->connections) {
         const Connection *connection = CONTAINER_OF(node, Connection, in_connections);
         // The oldest also make way when it gets crowded.
@@ -119,7 +117,7 @@ static void track(void *untyped, struct MHD_Connection *handle, void **state,
             clock_now()};
         list_append(&http->connections, &connection->in_connections);
         http->connection_count++;
-        http_expire_connections(http);
+        expire_connections(http);
     } else if (connection) {
         list_remove(&connection->in_connections);
         http->connection_count--;
@@ -133,6 +131,13 @@ static void run(uv_timer_t *timer) {
     MHD_run(http->server);
     if (MHD_get_timeout(http->server, &wait_ms) == MHD_YES)
         uv_timer_start(timer, run, wait_ms + 1, 0);
+}
+
+void http_tick(Http *http) {
+    if (!http->server)
+        return;
+    expire_connections(http);
+    run(&http->timeout); // after it was at a limit, only a run makes the library listen again
 }
 
 static void on_event(uv_poll_t *poll, int status, int events) {

@@ -16,7 +16,7 @@ bool http_start(Http *http, uv_loop_t *loop, const Address *address, const Tls *
                 Error *error);
 
 // Now and then.
-void http_expire_connections(Http *http);
+void http_tick(Http *http);
 
 // Accepts one that is zeroed or failed to start.
 void http_close(Http *http);

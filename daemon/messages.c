@@ -1,5 +1,6 @@
 #include "daemon/messages.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 PlanRequest messages_read_open(const Infeedd__V1__Open *open, const Pipeline *pipeline) {
@@ -18,31 +19,41 @@ PlanRequest messages_read_open(const Infeedd__V1__Open *open, const Pipeline *pi
     return request;
 }
 
-static Infeedd__V1__Field *describe_output(const Output *output, Arena *arena) {
-    Infeedd__V1__Field *field = ARENA_NEW(arena, Infeedd__V1__Field);
-    infeedd__v1__field__init(field);
-    field->name = (char *)output->name;
-    field->dtype = (char *)dtype_name(output->dtype);
-    field->n_shape = output->shape.rank;
-    field->shape = (uint64_t *)output->shape.sizes;
-    field->layout = arena_strndup(arena, output->shape.names, output->shape.rank);
-    field->offset = output->offset;
-    field->n_restore_shape = field->n_restore_permutation = output->restore_shape.rank;
-    field->restore_shape = (uint64_t *)output->restore_shape.sizes;
-    field->restore_permutation = (uint32_t *)output->restore_permutation;
+static Infeedd__V1__Field describe_output(const Output *output) {
+    Infeedd__V1__Field field = INFEEDD__V1__FIELD__INIT;
+    field.name = (char *)output->name;
+    field.dtype = (char *)dtype_name(output->dtype);
+    field.n_shape = output->shape.rank;
+    field.shape = (uint64_t *)output->shape.sizes;
+    field.layout = (char *)output->shape.names;
+    field.offset = output->offset;
+    field.n_restore_shape = field.n_restore_permutation = output->restore_shape.rank;
+    field.restore_shape = (uint64_t *)output->restore_shape.sizes;
+    field.restore_permutation = (uint32_t *)output->restore_permutation;
     return field;
 }
 
-void messages_send_opened(Session *session) {
+bool messages_send_opened(Session *session, Error *error) {
     const Plan *plan = stream_plan(session->stream);
     const Dataset *dataset = plan->pipeline->dataset;
-    Arena arena = {0};
     Infeedd__V1__Opened opened = INFEEDD__V1__OPENED__INIT;
-    for (int i = 0; i < plan->output_count; i++)
-        *ARENA_PUSH(&arena, opened.fields, opened.n_fields) = describe_output(&plan->outputs[i], &arena);
-    for (size_t i = 0; i < dataset->classes.count; i++)
-        *ARENA_PUSH(&arena, opened.classes, opened.n_classes) =
+    Infeedd__V1__Field fields[PLAN_MAX_OUTPUTS], *listed[PLAN_MAX_OUTPUTS];
+    for (int i = 0; i < plan->output_count; i++) {
+        fields[i] = describe_output(&plan->outputs[i]);
+        listed[i] = &fields[i];
+    }
+    opened.fields = listed;
+    opened.n_fields = plan->output_count;
+    opened.n_classes = dataset->classes.count;
+    opened.classes = calloc(opened.n_classes + 1, sizeof *opened.classes);
+    if (!opened.classes)
+        return FAIL_NO_MEMORY(error);
+    for (size_t i = 0; i < opened.n_classes; i++)
+        opened.classes[i] =
             (ProtobufCBinaryData){strlen(dataset->classes.at[i]), (uint8_t *)dataset->classes.at[i]};
+    Text order = order_name(&plan->order), fingerprint = {0}, hash = {0};
+    text_append(&fingerprint, "%016" PRIx64, dataset->fingerprint);
+    text_append(&hash, "%016" PRIx64, plan->pipeline->hash);
     opened.batch_bytes = plan->batch_bytes;
     opened.sample_count = dataset->sample_count;
     opened.batch_size = plan->batch_size;
@@ -50,10 +61,10 @@ void messages_send_opened(Session *session) {
     opened.epochs = plan->epochs;
     opened.step_count = plan->epochs ? plan->step_count : 0;
     opened.steps_per_epoch = plan_steps_per_epoch(plan);
-    opened.order = arena_printf(&arena, "%s", order_name(&plan->order).chars);
+    opened.order = order.chars;
     opened.epoch_size = order_epoch_size(&plan->order);
-    opened.dataset_fingerprint = arena_printf(&arena, "%016" PRIx64, dataset->fingerprint);
-    opened.pipeline_hash = arena_printf(&arena, "%016" PRIx64, plan->pipeline->hash);
+    opened.dataset_fingerprint = fingerprint.chars;
+    opened.pipeline_hash = hash.chars;
     opened.slot_count = stream_memory(session->stream)->slot_count;
 
     Infeedd__V1__SharedMemory memory = INFEEDD__V1__SHARED_MEMORY__INIT;
@@ -66,7 +77,8 @@ void messages_send_opened(Session *session) {
     reply.kind_case = INFEEDD__V1__REPLY__KIND_OPENED;
     reply.opened = &opened;
     call_send(session->call, &reply.base);
-    arena_destroy(&arena);
+    free(opened.classes);
+    return true;
 }
 
 // Writes the tag and length of a field of bytes. Returns how many bytes that took.

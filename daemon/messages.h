@@ -7,7 +7,7 @@
 // Points into `open`.
 PlanRequest messages_read_open(const Infeedd__V1__Open *open, const Pipeline *pipeline);
 
-void messages_send_opened(Session *session);
+bool messages_send_opened(Session *session, Error *error);
 
 // Says which slot of the shared memory holds the batch.
 bool messages_announce_batch(Session *session, const Batch *batch, Error *error);

@@ -102,9 +102,10 @@ static void describe(const Sheet *sheet, const char *path) {
 
 int command_preview(const Invocation *invocation) {
     const char *path = invocation->output ? invocation->output : "preview.png";
-    Config *config = command_load(&invocation->source);
+    int refusal;
+    Config *config = command_load(&invocation->source, &refusal);
     if (!config)
-        return EXIT_USAGE;
+        return refusal;
     Sheet sheet = {0};
     Error error;
     PoolOptions pool_settings = config_pool_options(config);

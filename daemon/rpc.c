@@ -1,5 +1,6 @@
 #include "daemon/rpc.h"
 
+#include <grpc/compression.h>
 #include <grpc/support/alloc.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -7,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/insist.h"
 #include "base/list.h"
 #include "base/text.h"
 #include "daemon/grpc_compat.h"
@@ -27,7 +29,7 @@ struct Call {
     grpc_call *handle;
     grpc_call_details details;
     grpc_metadata_array metadata;
-    char *peer;
+    char *peer; // once it has begun
     int64_t begun_ns;
     const Method *method;
     void *state;
@@ -111,7 +113,7 @@ static void start(Call *call, Operation *operation, void (*done)(Operation *), g
 static void settle(Call *call) {
     if (call->is_finished && !call->has_ended) {
         call->has_ended = true;
-        if (call->method && call->method->on_end)
+        if (call->state && call->method->on_end)
             call->method->on_end(call);
     }
     if (--call->pending > 0)
@@ -124,8 +126,8 @@ static void settle(Call *call) {
     grpc_metadata_array_destroy(&call->metadata);
     grpc_slice_unref(call->message);
     gpr_free(call->peer);
-    gpr_free(call->state);
-    gpr_free(call);
+    free(call->state);
+    free(call);
 }
 
 static void on_finished(Operation *operation) {
@@ -248,7 +250,7 @@ static void begin(Call *call) {
     for (const Method *const *method = server->methods; *method; method++)
         if (grpc_slice_str_cmp(call->details.method, (*method)->path) == 0)
             call->method = *method;
-    call->state = gpr_zalloc(call->method ? call->method->state_size + 1 : 1);
+    call->state = call->method ? calloc(1, call->method->state_size + 1) : NULL;
     // In a batch of its own, so that a client's death is noticed whatever else is under way.
     start(call, &call->closing, on_closed,
           (grpc_op){.op = GRPC_OP_RECV_CLOSE_ON_SERVER,
@@ -259,6 +261,8 @@ static void begin(Call *call) {
         call_finish(call, GRPC_STATUS_RESOURCE_EXHAUSTED, "the daemon has too many calls open");
     else if (!call->method)
         call_finish(call, GRPC_STATUS_UNIMPLEMENTED, "this daemon has no such method");
+    else if (!call->state)
+        call_finish(call, GRPC_STATUS_RESOURCE_EXHAUSTED, "out of memory");
     else
         receive(call);
 }
@@ -273,7 +277,7 @@ static void on_accepted(Operation *operation) {
 }
 
 static void accept_next(RpcServer *server) {
-    Call *call = gpr_malloc(sizeof *call); // like gRPC's own allocations, this aborts rather than fail
+    Call *call = insist_alloc(sizeof *call);
     *call =
         (Call){.server = server, .pending = 1, .accepting.done = on_accepted, .message = grpc_empty_slice()};
     list_append(&server->calls, &call->in_calls);
@@ -287,7 +291,7 @@ static void accept_next(RpcServer *server) {
 void rpc_expire_silent_calls(RpcServer *server) {
     LIST_EACH (node, &server->calls) {
         Call *call = CONTAINER_OF(node, Call, in_calls);
-        if (call->state && !call->has_request &&
+        if (call->peer && !call->has_request &&
             clock_now() - call->begun_ns > FIRST_REQUEST_SECONDS * NS_PER_SECOND)
             call_finish(call, GRPC_STATUS_DEADLINE_EXCEEDED,
                         "the call sent no request in its first 5 seconds");
@@ -322,9 +326,12 @@ static grpc_server *create_server(void) {
     grpc_arg settings[] = {
         setting(GRPC_ARG_ALLOW_REUSEPORT, 0), // or a second daemon would silently share the port
         setting(GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH, LARGEST_REQUEST),
+        // That limit would hold for a request's compressed size alone.
+        setting(GRPC_COMPRESSION_CHANNEL_ENABLED_ALGORITHMS_BITSET, 1 << GRPC_COMPRESS_NONE),
         setting(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, FIRST_REQUEST_SECONDS * 1000),
         // A trainer may ping an idle stream, or stop reading for many minutes to compile or to save.
         setting(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0),
+        setting(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0),
         setting(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1),
         setting(GRPC_ARG_KEEPALIVE_TIME_MS, 10 * 60 * 1000),
         setting(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 60 * 60 * 1000),
@@ -334,7 +341,7 @@ static grpc_server *create_server(void) {
 
 RpcServer *rpc_create(uv_loop_t *loop, const Method *const *methods, void *context, Error *error) {
     grpc_init();
-    RpcServer *server = gpr_malloc(sizeof *server);
+    RpcServer *server = insist_alloc(sizeof *server);
     *server = (RpcServer){create_server(), grpc_completion_queue_create_for_next(NULL), methods, context,
                           .lock = PTHREAD_MUTEX_INITIALIZER};
     list_init(&server->calls);
@@ -383,7 +390,7 @@ void rpc_stop(RpcServer *server, void (*done)(void *context)) {
     server->is_stopping = true;
     LIST_EACH (node, &server->calls) {
         Call *call = CONTAINER_OF(node, Call, in_calls);
-        if (call->state)
+        if (call->peer)
             call_finish(call, GRPC_STATUS_UNAVAILABLE, "the daemon is stopping");
     }
     server->stopping.done = on_stopped;
@@ -396,6 +403,6 @@ void rpc_destroy(RpcServer *server) {
     grpc_completion_queue_shutdown(server->queue);
     pthread_join(server->thread, NULL);
     grpc_completion_queue_destroy(server->queue);
-    gpr_free(server);
+    free(server);
     grpc_shutdown_blocking();
 }

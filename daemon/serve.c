@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "daemon/accept.h"
 #include "daemon/command.h"
 #include "daemon/health.h"
 #include "daemon/http.h"
@@ -86,7 +87,7 @@ static void on_tick(uv_timer_t *timer) {
     service_take_snapshots(&daemon->service);
     supervisor_describe(&daemon->service);
     rpc_expire_silent_calls(daemon->rpc);
-    http_expire_connections(&daemon->http);
+    http_tick(&daemon->http);
     log_report_dropped();
 }
 
@@ -141,9 +142,9 @@ static bool start(Daemon *daemon, Config *config, Pool *pool, Error *error) {
     for (const Pipeline *pipeline = config->pipelines; pipeline < config->pipelines + config->pipeline_count;
          pipeline++)
         log_info("pipeline %s: %" PRIu64 " samples", pipeline->name, pipeline->dataset->sample_count);
-    log_info("ready on %s, with %" PRId64 " threads, %s kernels, %s reads and %s of memory", addresses.chars,
-             config->threads, cpu_level_names[kernels_level()], io_method_names[pool_options(pool)->io],
-             text_size(config->memory_limit).chars);
+    log_info("ready on %s, with %" PRId64 " thread%s, %s kernels, %s reads and %s of memory", addresses.chars,
+             config->threads, config->threads == 1 ? "" : "s", cpu_level_names[kernels_level()],
+             io_method_names[pool_options(pool)->io], text_size(config->memory_limit).chars);
     uv_timer_start(&daemon->timers[TICK], on_tick, TICK_MS, TICK_MS);
     supervisor_watch(&daemon->timers[WATCHDOG]);
     supervisor_describe(&daemon->service);
@@ -197,6 +198,8 @@ static void leave_at_once(int number) {
 
 static void prepare_process(const Invocation *invocation) {
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    accept_prepare();
     for (size_t i = 0; i < COUNT_OF(handled_signals); i++)
         signal(handled_signals[i], handled_signals[i] == SIGHUP ? SIG_IGN : leave_at_once);
     pthread_t watcher;
@@ -208,10 +211,11 @@ int command_serve(const Invocation *invocation) {
     prepare_process(invocation);
     Extension extension;
     supervisor_begin_loading(&extension);
-    Config *config = command_load(&invocation->source);
+    int refusal;
+    Config *config = command_load(&invocation->source, &refusal);
     supervisor_end_loading(&extension);
     if (!config)
-        return EXIT_USAGE;
+        return refusal;
     Error error;
     PoolOptions options = config_pool_options(config);
     Pool *pool = pool_create(&options, &error);

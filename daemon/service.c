@@ -3,7 +3,10 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "daemon/health.h"
+
+enum { STALL_SECONDS = 10, STALL_REPEAT_SECONDS = 60 };
 
 static void pump_all(uv_async_t *handle) {
     LIST_EACH (node, &CONTAINER_OF(handle, Service, has_batches)->sessions)
@@ -43,6 +46,10 @@ void service_take_snapshots(Service *service) {
     LIST_EACH (node, &service->sessions) {
         Session *session = CONTAINER_OF(node, Session, in_sessions);
         history_add(&session->history, &(Snapshot){clock_now(), session_stats(session)});
+        if (session->history.still_seconds % STALL_REPEAT_SECONDS == STALL_SECONDS)
+            log_warning("pipeline %s: the stream for %s has made no sample for %s; storage may be hanging",
+                        session->ledger->name, session->client.chars,
+                        text_duration((double)session->history.still_seconds).chars);
     }
 }
 

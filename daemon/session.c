@@ -150,8 +150,7 @@ static bool open_stream(Session *session, const Pipeline *pipeline, const Infeed
     log_info("pipeline %s: a stream of %" PRId64 " rows a step opens for %s, over %s", pipeline->name,
              stream_plan(session->stream)->rows, session->client.chars,
              open->shared_memory ? "shared memory" : "gRPC");
-    messages_send_opened(session);
-    return true;
+    return messages_send_opened(session, error);
 }
 
 // `misuse` says what else is wrong with the request, if anything is.

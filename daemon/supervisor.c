@@ -1,7 +1,10 @@
 #include "daemon/supervisor.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <systemd/sd-daemon.h>
+
+#include "base/log.h"
 
 enum { EXTEND_EVERY_SECONDS = 2, PINGS_PER_TIMEOUT = 4 };
 
@@ -31,7 +34,9 @@ void supervisor_end_loading(Extension *extension) {
 
 static void ping(uv_timer_t *timer) {
     (void)timer;
-    sd_notify(false, "WATCHDOG=1");
+    int result = sd_notify(false, "WATCHDOG=1"); // which needs a descriptor
+    if (result < 0)
+        log_warning("cannot tell systemd's watchdog that the daemon lives: %s", strerror(-result));
 }
 
 void supervisor_watch(uv_timer_t *timer) {

@@ -24,10 +24,17 @@ static double rate_between(const Snapshot *then, const Snapshot *now) {
            clock_seconds(max64(now->time_ns - then->time_ns, 1));
 }
 
+// Whether it had work all the while, and finished none.
+static bool stood_still(const Stats *then, const Stats *now) {
+    return now->idle_ns == then->idle_ns && stats_cpu_ns(now) == stats_cpu_ns(then);
+}
+
 void history_add(History *history, const Snapshot *snapshot) {
-    if (history->count > 0)
-        history->rates[history->count % HISTORY_SECONDS] =
-            (float)rate_between(snapshot_at(history, 0), snapshot);
+    if (history->count > 0) {
+        const Snapshot *last = snapshot_at(history, 0);
+        history->rates[history->count % HISTORY_SECONDS] = (float)rate_between(last, snapshot);
+        history->still_seconds = stood_still(&last->stats, &snapshot->stats) ? history->still_seconds + 1 : 0;
+    }
     history->recent[history->count++ % COUNT_OF(history->recent)] = *snapshot;
 }
 

@@ -17,6 +17,7 @@ typedef struct {
     Snapshot recent[VERDICT_SECONDS + 1];
     float rates[HISTORY_SECONDS]; // samples a second
     int64_t count;
+    int64_t still_seconds; // for which it has had work, and finished none
 } History;
 
 void history_add(History *history, const Snapshot *snapshot);

@@ -93,6 +93,8 @@ struct Format {
     bool (*open)(Dataset *dataset, Error *error);
     // For `index_build`. ERROR_BAD_SAMPLE says that the file is at fault, and gets its name put in front.
     bool (*scan)(Scanner *scanner, FileIndex *index, Error *error);
+    // With `scan`: whether it could have made this index. A kept one may come from anywhere.
+    bool (*accepts_index)(const FileIndex *index);
     // Optional: rewrites a file that is dear to enter at random. The copy is then scanned and read in its
     // place.
     bool (*needs_repacking)(Scanner *scanner);
@@ -123,7 +125,7 @@ void dataset_close(Dataset *dataset);
 // So that a format need not read the parts that no field uses.
 bool dataset_wants(const Dataset *dataset, const char *feature);
 
-// Says that these samples will soon be read, which matters to remote files. Never waits.
+// Says that these samples will soon be read, which matters to remote files. Never waits for the network.
 void dataset_expect(const Dataset *dataset, uint64_t first, uint64_t count);
 
 void dataset_locate(const Dataset *dataset, uint64_t id, Record *record);

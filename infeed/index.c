@@ -21,9 +21,17 @@ bool index_add_word(FileIndex *index, uint64_t word, Error *error) {
     return true;
 }
 
+bool index_ascends(const uint64_t *words, size_t count, size_t stride, uint64_t most) {
+    for (size_t i = 0; i < count; i++)
+        if (words[i * stride] > (i + 1 < count ? words[(i + 1) * stride] : most))
+            return false;
+    return true;
+}
+
 typedef struct {
     Dataset *dataset;
     bool has_words; // from a kept index
+    atomic_bool has_scanned;
     DataFile *copies;
 } Build;
 
@@ -89,22 +97,31 @@ static bool scan(const Dataset *dataset, FileIndex *index, Error *error) {
     return ok;
 }
 
+static bool is_sound(const Format *format, const FileIndex *index) {
+    return index->sample_count <= (uint64_t)index->content->size &&
+           index->damaged_count <= index->sample_count && index->first_damaged <= index->sample_count &&
+           format->accepts_index(index);
+}
+
 static bool prepare_file(void *untyped, size_t number, Error *error) {
-    const Build *build = untyped;
+    Build *build = untyped;
     Dataset *dataset = build->dataset;
     FileIndex *index = &dataset->indexes[number];
-    DataFile *file = &dataset->files.at[number];
-    if (build->has_words && !index->is_copy) {
-        index->content = file;
+    DataFile *file = index->content = &dataset->files.at[number];
+    if (build->has_words && !index->is_copy && is_sound(dataset->format, index))
         return true;
-    }
     Scanner original;
     bool ok = scanner_open(&original, file, error) &&
               choose_content(dataset, &original, &build->copies[number], index, error);
     scanner_close(&original);
     index->is_copy = index->content != file;
-    if (!ok || build->has_words || scan(dataset, index, error))
+    if (!ok || (build->has_words && is_sound(dataset->format, index)))
         return ok;
+    build->has_scanned = true;
+    free(index->words);
+    *index = (FileIndex){.content = index->content, .is_copy = index->is_copy};
+    if (scan(dataset, index, error))
+        return true;
     if (error->kind == ERROR_BAD_SAMPLE) {
         error_format_place(error, "%s", file->path);
         guess_advise(file, dataset->format, error);
@@ -140,6 +157,7 @@ bool index_build(Dataset *dataset, Error *error) {
 
     if (!parallel_each(count, prepare_file, &build, "indexing file", error))
         return false;
+    kept.loaded = build.has_scanned ? NULL : kept.loaded;
     index_file_save(&kept, dataset);
     number_samples(dataset);
     return true;

@@ -5,6 +5,9 @@
 
 bool index_add_word(FileIndex *index, uint64_t word, Error *error);
 
+// Whether `count` words, `stride` apart, never fall and never pass `most`.
+bool index_ascends(const uint64_t *words, size_t count, size_t stride, uint64_t most);
+
 // Unpacks the dataset's files where they need it, loads their index or scans them, and numbers their samples.
 bool index_build(Dataset *dataset, Error *error);
 

@@ -54,7 +54,7 @@ static bool read_index(FILE *file, int64_t size, bool is_upload, const IndexFile
         if (!index->words || !read_words(file, index->words, index->word_count, &hash))
             return false;
     }
-    return fread(&stored, WORD, 1, file) == 1 && stored == hash;
+    return fread(&stored, WORD, 1, file) == 1 && checksum_matches(hash, stored);
 }
 
 static bool try_place(IndexFile *kept, const char *place, Dataset *dataset) {

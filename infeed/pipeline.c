@@ -159,6 +159,7 @@ bool pipeline_load(Pipeline *pipeline, const ValueItem *item, const Environment 
     if (pipeline->dataset && !has_data) {
         const Value *path = value_get(pipeline->source, "path");
         problems_add(problems, (path ? path : pipeline->source)->place, "%s", error.message);
+        problems->may_pass |= error.kind == ERROR_IO || error.kind == ERROR_MEMORY;
     }
     Probe probe = {pipeline->dataset, &record, &scratch};
     for (int i = 0; i < pipeline->field_count; i++)

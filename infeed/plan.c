@@ -100,6 +100,7 @@ static void add_output(Plan *plan, const char *name, const View *view) {
                  view->restore_shape,
                  .offset = round_up(plan->batch_bytes, FIELD_ALIGNMENT),
                  .block_bytes = size_multiply(shape_elements(&view->shape, 0), dtype_size(view->dtype))};
+    output->shape.names[view->shape.rank] = '\0';
     for (int axis = 0; axis < view->restore_shape.rank; axis++)
         output->restore_permutation[view->original_place[axis]] = axis;
     plan->batch_bytes = size_add(output->offset, size_multiply(output->block_bytes, plan->wanted_count));

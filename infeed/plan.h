@@ -17,6 +17,8 @@ typedef struct {
 // The pipeline's own settings, and the whole batch as one block.
 PlanRequest plan_default_request(const Pipeline *pipeline);
 
+enum { PLAN_MAX_OUTPUTS = PIPELINE_MAX_FIELDS + 2 };
+
 // A field of the outgoing batch.
 typedef struct {
     const char *name;

@@ -12,5 +12,5 @@ typedef struct {
 bool prefetch_init(Prefetcher *prefetch, const Plan *plan, int steps_ahead, Error *error);
 void prefetch_destroy(Prefetcher *prefetch);
 
-// For one thread at a time. Never waits.
+// For one thread at a time. Never waits for the network.
 void prefetch_step(Prefetcher *prefetch, uint64_t step);

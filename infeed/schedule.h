@@ -1,5 +1,5 @@
-// What streams and workers share. One lock guards it all, and is held only to hand tasks out and take them
-// back.
+// What streams and workers share. One lock guards it all, and is held only to hand tasks out, take them
+// back and queue fetches.
 #pragma once
 
 #include <pthread.h>

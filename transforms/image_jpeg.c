@@ -190,6 +190,7 @@ static bool run_guarded(Decoder *decoder, Image *image, const Request *request) 
         return false;
     struct jpeg_decompress_struct *jpeg = &decoder->jpeg;
     jpeg_create_decompress(jpeg);
+    jpeg->mem->max_memory_to_use = 0; // $JPEGMEM would make large images bad
     jpeg->progress = &decoder->progress;
     jpeg_mem_src(jpeg, image->bytes.data, image->bytes.size);
     jpeg_read_header(jpeg, TRUE);

@@ -4,15 +4,22 @@ gRPC would pass each of them between threads, which costs more than a millisecon
 """
 
 import contextlib
+import io
+import logging
 import mmap
 import os
+import select
 import socket
+import time
 
 from infeedd.address import Address
 from infeedd.errors import SharedMemoryError
 from infeedd.v1 import infeed_pb2
 
+_log = logging.getLogger("infeedd")
+
 _TIMEOUT_S = 10.0
+_PATIENCE_S = 60.0
 _LENGTH_BYTES = 4
 
 
@@ -41,7 +48,10 @@ class Handover:
                 f"cannot get shared memory from the daemon at {address.text} through {shown}: {error}; "
                 'from another host or container, use transport="grpc"'
             ) from None
-        self._input = self._socket.makefile("rb")
+        self._address = address.text
+        self._unread = bytearray()
+        self._poll = select.poll()
+        self._poll.register(self._socket, select.POLLIN)
 
     def take_memory(self) -> mmap.mmap:
         """Once, so that the mapping lasts no longer than the arrays over it."""
@@ -59,17 +69,26 @@ class Handover:
 
     def receive(self) -> bytes | None:
         """None once the daemon has closed the socket."""
-        # ValueError: another thread has closed it.
-        with contextlib.suppress(OSError, ValueError):
-            length = int.from_bytes(self._input.read(_LENGTH_BYTES), "little")
-            message = self._input.read(length)
-            if len(message) == length > 0:
-                return message
+        with contextlib.suppress(OSError):
+            return self._read(int.from_bytes(self._read(_LENGTH_BYTES), "little"))
         return None
 
     def close(self) -> None:
-        # Wakes a thread that is reading, whose lock the file's close would wait for.
+        # Wakes a thread that is reading.
         with contextlib.suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)
-        self._input.close()
         self._socket.close()
+
+    def _read(self, size: int) -> bytes:
+        start = time.monotonic()
+        while len(self._unread) < size:
+            if not self._poll.poll(_PATIENCE_S * 1000):
+                waited = time.monotonic() - start
+                _log.warning("no batch has come from infeedd at %s for %.0f s", self._address, waited)
+            elif more := self._socket.recv(io.DEFAULT_BUFFER_SIZE):
+                self._unread += more
+            else:
+                raise ConnectionError
+        taken = bytes(self._unread[:size])
+        del self._unread[:size]
+        return taken

@@ -148,6 +148,15 @@ static const uint64_t *chunk_of(const Record *record) {
     return index->words + 2 * low;
 }
 
+static bool accepts_index(const FileIndex *index) {
+    if (index->is_copy)
+        return format_tfrecord.accepts_index(index);
+    size_t pairs = index->word_count / 2;
+    return pairs > 0 && index->words[1] == 0 && index->words[2 * pairs - 1] == index->sample_count &&
+           index_ascends(index->words, pairs, 2, index->content->size) &&
+           index_ascends(index->words + 1, pairs, 2, index->sample_count);
+}
+
 static void locate(const Dataset *dataset, Record *record) {
     FileIndex *index = index_locate(dataset, record);
     if (index->is_copy) {
@@ -179,6 +188,7 @@ const Format format_array_record = {
     .recognises = riegeli_recognises,
     .open = index_open_paths,
     .scan = scan,
+    .accepts_index = accepts_index,
     .needs_repacking = needs_repacking,
     .repack = repack,
     .locate = locate,

@@ -54,6 +54,19 @@ static bool open_files(Dataset *dataset, Error *error) {
     return true;
 }
 
+static bool accepts_index(const FileIndex *index) {
+    uint64_t size = index->content->size;
+    if (index->word_count < WORD_FIRST_SIZE || index->word_count - WORD_FIRST_SIZE > MAX_RANK - 2 ||
+        index->words[WORD_DTYPE] > DTYPE_FLOAT64 || index->words[WORD_DATA_OFFSET] > size)
+        return false;
+    for (size_t word = WORD_FIRST_SIZE; word < index->word_count; word++)
+        if ((int64_t)index->words[word] < 1)
+            return false;
+    SampleSpec spec = spec_of(index);
+    return size_multiply(size_multiply(shape_elements(&spec.shape, 0), dtype_size(spec.dtype)),
+                         (int64_t)index->sample_count) <= (int64_t)(size - index->words[WORD_DATA_OFFSET]);
+}
+
 static void locate(const Dataset *dataset, Record *record) {
     FileIndex *index = index_locate(dataset, record);
     SampleSpec spec = spec_of(index);
@@ -80,6 +93,7 @@ const Format format_npy = {
     .open = open_files,
     .recognises = recognises,
     .scan = scan,
+    .accepts_index = accepts_index,
     .locate = locate,
     .feature = feature,
     .features = features,

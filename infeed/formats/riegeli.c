@@ -24,7 +24,7 @@ static uint64_t hash(const uint8_t *bytes, uint64_t size) {
 }
 
 static bool is_chunk_header(const uint8_t *header) {
-    return load_le64(header) == hash(header + DATA_SIZE_AT, CHUNK_HEADER - DATA_SIZE_AT);
+    return checksum_matches(hash(header + DATA_SIZE_AT, CHUNK_HEADER - DATA_SIZE_AT), load_le64(header));
 }
 
 bool riegeli_recognises(Bytes head) {
@@ -78,7 +78,7 @@ bool riegeli_decode(uint8_t *stored, int64_t size, int64_t offset, int64_t limit
         return BAD("the chunk's header is corrupt: it fails its hash");
     Bytes data = {stored + CHUNK_HEADER, load_le64(stored + DATA_SIZE_AT)};
     if (data.size > (uint64_t)size - CHUNK_HEADER ||
-        hash(data.data, data.size) != load_le64(stored + DATA_HASH_AT))
+        !checksum_matches(hash(data.data, data.size), load_le64(stored + DATA_HASH_AT)))
         return BAD("the chunk's data is corrupt: it fails its hash");
     if (stored[TYPE_AT] == 't')
         return FAIL(error, ERROR_INVALID,

@@ -14,7 +14,7 @@ static uint32_t checksum(const void *bytes, size_t size) {
 }
 
 static bool checksum_follows(const uint8_t *bytes, size_t size) {
-    return checksum(bytes, size) == load_le32(bytes + size);
+    return checksum_matches(checksum(bytes, size), load_le32(bytes + size));
 }
 
 bool tfrecord_write(Draft *draft, Bytes data, bool sound, Error *error) {
@@ -72,6 +72,11 @@ static bool scan(Scanner *scanner, FileIndex *index, Error *error) {
     return index_add_word(index, size, error);
 }
 
+static bool accepts_index(const FileIndex *index) {
+    return index->word_count == index->sample_count + 1 &&
+           index_ascends(index->words, index->word_count, 1, index->content->size);
+}
+
 static void locate(const Dataset *dataset, Record *record) {
     FileIndex *index = index_locate(dataset, record);
     const uint64_t *starts = index->words + record->number;
@@ -104,6 +109,7 @@ const Format format_tfrecord = {
     .open = index_open_paths,
     .recognises = recognises,
     .scan = scan,
+    .accepts_index = accepts_index,
     .locate = locate,
     .unpack = unpack,
     .feature = example_feature,

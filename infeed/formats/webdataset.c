@@ -196,13 +196,40 @@ static const char *name_of(const uint64_t *member) {
     return (const char *)(member + MEMBER_NAME);
 }
 
+static const uint64_t *member_after(const uint64_t *member) {
+    return member + MEMBER_NAME + strlen(name_of(member)) / sizeof(uint64_t) + 1;
+}
+
+static bool is_member(const uint64_t *member, const uint64_t *end, uint64_t file_size) {
+    return end - member > MEMBER_NAME && member[MEMBER_OFFSET] <= file_size &&
+           member[MEMBER_SIZE] <= file_size - member[MEMBER_OFFSET] &&
+           memchr(name_of(member), '\0', (const char *)end - name_of(member)) &&
+           strchr(basename(name_of(member)), '.');
+}
+
 // With NULL, the record's first. NULL after its last.
 static const uint64_t *next_member(const Record *record, const uint64_t *member) {
     const FileIndex *index = record->index;
     const uint64_t *start = index->words + index->word_count - 1 - index->sample_count + record->number;
-    member = member ? member + MEMBER_NAME + strlen(name_of(member)) / sizeof(uint64_t) + 1
-                    : index->words + start[0];
+    member = member ? member_after(member) : index->words + start[0];
     return member < index->words + start[1] ? member : NULL;
+}
+
+static bool accepts_index(const FileIndex *index) {
+    if (index->word_count <= index->sample_count)
+        return index->sample_count == 0;
+    size_t member_words = index->word_count - 1 - index->sample_count;
+    const uint64_t *starts = index->words + member_words;
+    if (!index_ascends(starts, index->sample_count + 1, 1, member_words))
+        return false;
+    for (const uint64_t *start = starts; start < starts + index->sample_count; start++) {
+        const uint64_t *member = index->words + start[0], *end = index->words + start[1];
+        do {
+            if (!is_member(member, end, index->content->size))
+                return false;
+        } while ((member = member_after(member)) < end);
+    }
+    return true;
 }
 
 static void locate(const Dataset *dataset, Record *record) {
@@ -249,6 +276,7 @@ const Format format_webdataset = {
     .recognises = recognises,
     .open = index_open_paths,
     .scan = scan,
+    .accepts_index = accepts_index,
     .locate = locate,
     .feature = feature,
     .feature_name = feature_name,

@@ -18,8 +18,8 @@
 
 const char *cache_default_folder(Arena *arena) {
     const char *service = getenv("CACHE_DIRECTORY"), *user = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
-    if (service && *service)
-        return service;
+    if (service && *service) // a unit may have several
+        return arena_strndup(arena, service, strcspn(service, ":"));
     return user && *user ? arena_printf(arena, "%s/infeedd", user)
                          : arena_printf(arena, "%s/.cache/infeedd", home ? home : "");
 }

@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "infeed/store/remote/fetcher.h"
 
 enum { BLOCKED_POLL_US = 500 };
@@ -33,7 +35,12 @@ bool reader_probe_uring(Error *error) {
 void reader_init(Reader *reader, IoMethod method, unsigned depth) {
     list_init(&reader->remote);
     // Older kernels take one more entry for a wait's timeout.
-    reader->has_ring = method == IO_URING && io_uring_queue_init(depth + 1, &reader->ring, 0) == 0;
+    int result = method == IO_URING ? io_uring_queue_init(depth + 1, &reader->ring, 0) : 0;
+    reader->has_ring = method == IO_URING && result == 0;
+    if (result < 0)
+        log_warning(
+            "a worker has no io_uring, and reads with pread: %s; before Linux 5.12, raise `ulimit -l`",
+            strerror(-result));
 }
 
 void reader_destroy(Reader *reader) {

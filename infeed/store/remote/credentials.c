@@ -84,8 +84,11 @@ static bool add_aws_keys(const RemoteSettings *settings, Arena *arena, CURL *cur
     curl_easy_setopt(curl, CURLOPT_PASSWORD, keys[KEY_SECRET]);
     // libcurl would hand the session's token on to whatever host a redirect names.
     curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 0L);
-    return !keys[KEY_SESSION] || !keys[KEY_SESSION][0] ||
-           http_add_header(headers, error, "x-amz-security-token: %s", keys[KEY_SESSION]);
+    if (!keys[KEY_SESSION] || !keys[KEY_SESSION][0])
+        return true;
+    if (!CURL_AT_LEAST_VERSION(7, 86, 0)) // it would not sign the header
+        return INVALID("a session token needs libcurl 7.86, and this was built with " LIBCURL_VERSION);
+    return http_add_header(headers, error, "x-amz-security-token: %s", keys[KEY_SESSION]);
 }
 
 bool credentials_authorize(void *untyped, CURL *curl, struct curl_slist **headers, bool was_refused,

@@ -47,9 +47,9 @@ static bool store_part(void *untyped, int64_t offset, Bytes bytes, Error *error)
     while (bytes.size > 0) {
         Block *block = fetch->blocks[fetch->loaded];
         int64_t within = offset % BLOCK_BYTES;
-        ssize_t size =
-            pwrite(fileno(cache.file.file), bytes.data, min64((int64_t)bytes.size, BLOCK_BYTES - within),
-                   blocks_offset(&cache, block) + within);
+        ssize_t size = TEMP_FAILURE_RETRY(pwrite(fileno(cache.file.file), bytes.data,
+                                                 min64((int64_t)bytes.size, BLOCK_BYTES - within),
+                                                 blocks_offset(&cache, block) + within));
         if (size < 0)
             return FAIL(error, ERROR_IO, "cannot write to the cache_folder %s: %m",
                         cache.entry.options.folder);
@@ -217,9 +217,9 @@ static bool find_next(Read *read, Block **loaded) {
 
 static bool copy_from(Read *read, Block *block) {
     int64_t within = (read->offset + read->done) % BLOCK_BYTES;
-    ssize_t size =
-        pread(fileno(cache.file.file), read->buffer + read->done,
-              min64(read->size - read->done, BLOCK_BYTES - within), blocks_offset(&cache, block) + within);
+    ssize_t size = TEMP_FAILURE_RETRY(pread(fileno(cache.file.file), read->buffer + read->done,
+                                            min64(read->size - read->done, BLOCK_BYTES - within),
+                                            blocks_offset(&cache, block) + within));
     bool ok = size > 0 || FAIL(read->error, ERROR_IO, "cannot read from the cache_folder %s: %s",
                                cache.entry.options.folder, size ? strerror(errno) : "its file was cut off");
     read->done += size;

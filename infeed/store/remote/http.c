@@ -1,6 +1,7 @@
 #include "infeed/store/remote/http.h"
 
 #include <ctype.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -159,10 +160,18 @@ static void configure(CURL *curl, Transfer *transfer) {
     curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, (long)BUFFER_BYTES);
     curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, (long)!transfer->client->is_direct);
     curl_easy_setopt(curl, CURLOPT_MAXREDIRS, (long)MOST_REDIRECTS);
+    // libcurl shares this among a name's addresses. Without it, a dead first one would always be waited for.
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)(transfer->client->stall_timeout * 1000));
+    // A redirect must not take TLS away.
+    bool is_secure = strncasecmp(request->url, "https:", strlen("https:")) == 0;
 #if CURL_AT_LEAST_VERSION(7, 85, 0)
-    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, is_secure ? "https" : "http,https");
 #else
-    curl_easy_setopt(curl, CURLOPT_PROTOCOLS, (long)(CURLPROTO_HTTP | CURLPROTO_HTTPS));
+    curl_easy_setopt(curl, CURLOPT_PROTOCOLS, (long)(CURLPROTO_HTTPS | (is_secure ? 0 : CURLPROTO_HTTP)));
+#endif
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
+    // Leaves a hanging DNS lookup to end by itself. The loop waits for transfers when it drops a source.
+    curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L);
 #endif
     curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
     curl_easy_setopt(curl, CURLOPT_HEADERDATA, transfer);
@@ -173,8 +182,10 @@ static void configure(CURL *curl, Transfer *transfer) {
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
     if (transfer->client->is_direct)
         curl_easy_setopt(curl, CURLOPT_PROXY, "");
-    if (transfer->client->ca_file)
+    if (transfer->client->ca_file) {
         curl_easy_setopt(curl, CURLOPT_CAINFO, transfer->client->ca_file);
+        curl_easy_setopt(curl, CURLOPT_CAPATH, NULL); // or the system's would be trusted as well
+    }
     if (request->method) {
         curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
         curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body.size);
@@ -219,7 +230,8 @@ static bool judge(Transfer *transfer, CURLcode code, const char *detail, Error *
     if (code == CURLE_ABORTED_BY_CALLBACK)
         return FAIL(error, ERROR_IO, "nothing came for %g seconds", transfer->client->stall_timeout);
     if (code != CURLE_OK) {
-        transfer->is_hopeless = code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE ||
+        transfer->is_hopeless = code == CURLE_PEER_FAILED_VERIFICATION ||
+                                (code == CURLE_SSL_CACERT_BADFILE && !transfer->client->has_worked) ||
                                 code == CURLE_URL_MALFORMAT || code == CURLE_UNSUPPORTED_PROTOCOL ||
                                 code == CURLE_TOO_MANY_REDIRECTS;
         return FAIL(error, ERROR_IO, "%s", detail[0] ? detail : curl_easy_strerror(code));
@@ -291,10 +303,12 @@ static bool persist(CURL *curl, Transfer *transfer, Error *error) {
         pause_for(client, pause);
         pause = min64(2 * pause, LONGEST_PAUSE_NS);
     }
-    return client->has_worked = true;
+    client->has_worked = true;
+    return true;
 }
 
 static void start_library(void) {
+    signal(SIGPIPE, SIG_IGN); // CURLOPT_NOSIGNAL leaves that to its caller
     curl_global_init(CURL_GLOBAL_DEFAULT);
 }
 

@@ -1,0 +1,246 @@
+"""Fails the daemon's first allocation or read, then its second, and so on through a whole stream."""
+
+import contextlib
+import enum
+import gzip
+import itertools
+import logging
+import os
+import resource
+import signal
+import socket
+import threading
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import infeedd
+import support
+from infeedd import handover
+from store import Store
+from support import (
+    assert_mentions,
+    connect,
+    digest,
+    encoded,
+    folder,
+    free_port,
+    metric,
+    picture,
+    pipeline,
+    read_all,
+    running,
+    serving,
+    synthetic,
+    tfrecord,
+    wait_until,
+)
+
+FAULTY = f"{support.PROGRAM}-faulty"
+# As in tests/reliability/faults.c.
+Fault = enum.IntEnum("Fault", "NO_MEMORY READ_FAILS READ_ENDS READ_IS_SHORT READ_IS_INTERRUPTED READ_HANGS")
+HARMLESS = {Fault.READ_IS_SHORT, Fault.READ_IS_INTERRUPTED}
+RECIPE = [
+    "decode_image",
+    {"random_resized_crop": {"size": 16, "area": [0.05, 0.2]}},
+    {"pad": [[0, 0], [1, 1], [1, 1], [0, 0]]},
+    *support.TRAIN_TRANSFORMS[3:],
+]
+
+
+@pytest.fixture
+def plan(tmp_path, monkeypatch):
+    """The fault, the first call that has it, the first that does not again, and the calls so far."""
+    monkeypatch.setenv("INFEEDD_BIN", FAULTY)
+    monkeypatch.setenv("INFEEDD_FAULT_PLAN", str(tmp_path / "plan"))
+    monkeypatch.setattr(support, "PROGRAM", FAULTY)
+    return np.memmap(tmp_path / "plan", np.int64, "w+", shape=4)
+
+
+def sweep(plan, fault, length=1):
+    """Each round has the fault one call later, until a round ends before that call."""
+    for first in itertools.count():
+        plan[1:] = first, first + length, 0
+        plan[0] = fault
+        yield first
+        plan[0] = 0
+        if plan[3] <= first:
+            assert first > 0, "the fault never struck"
+            return
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    root = tmp_path_factory.mktemp("faults")
+    files = [encoded(picture(i, 130, 90), ["JPEG", "PNG"][i % 2]) for i in range(6)]
+    support.write_files(root, {f"photos/a/{i}.jpg": file for i, file in enumerate(files)})
+    records = support.write_tfrecord(
+        root / "records", [{"image": f, "label": i} for i, f in enumerate(files)]
+    )
+    (root / "records.gz").write_bytes(gzip.compress(records.read_bytes()))
+    # If a fault passed for a bad sample, these would mask it, and the digest would tell.
+    settings = {"batch_size": 4, "shuffle": True, "on_error": "mask", "max_bad": 1}
+    with Store(root) as store:
+        sources = {
+            "folder": folder(root / "photos"),
+            "records": tfrecord(records),
+            "packed": tfrecord(root / "records.gz"),
+            "bucket": store.source("gs", "records"),
+        }
+        pipelines = {name: pipeline(source, RECIPE, **settings) for name, source in sources.items()}
+        for recipe in pipelines.values():
+            recipe["fields"]["label"] = {"transforms": [{"one_hot": 6}]}
+        pipelines["folder"]["cache"] = {"seek": "1MiB"}
+        with serving(pipelines) as daemon:
+            digests = {name: digest(read_all(daemon, name)) for name in pipelines}
+        yield SimpleNamespace(pipelines=pipelines, digests=digests)
+
+
+def holdings(address):
+    """Once the streams have gone. The sanitized run also looks for leaks when the daemon exits."""
+    wait_until(lambda: metric(address, "infeedd_streams") == 0)
+    return metric(address, "infeedd_memory_used_bytes"), metric(address, "process_open_fds")
+
+
+def sweep_streams(plan, data, name, fault, length=1, transport="shm", io="auto"):
+    """Returns the errors."""
+    errors, address = [], free_port()
+    with serving({name: data.pipelines[name]}, threads=1, metrics=address, io=io) as daemon:
+        assert digest(read_all(daemon, name, transport=transport)) == data.digests[name]
+        memory, descriptors = holdings(address)
+        for _ in sweep(plan, fault, length):
+            try:
+                assert digest(read_all(daemon, name, transport=transport)) == data.digests[name]
+            except infeedd.Error as error:
+                errors.append(error)
+            plan[0] = 0
+            assert digest(read_all(daemon, name, transport=transport)) == data.digests[name]
+            holdings(address)
+        wait_until(lambda: np.less_equal(holdings(address), (memory, descriptors)).all())
+    return errors
+
+
+@pytest.mark.parametrize(("name", "length"), [("folder", 1), ("records", 3), ("bucket", 1)])
+def test_every_allocation_of_a_stream_may_fail(data, plan, name, length, transport):
+    errors = sweep_streams(plan, data, name, Fault.NO_MEMORY, length, transport)
+    assert len(errors) > 20
+    for error in errors:
+        assert isinstance(error, infeedd.ResourceExhaustedError), error
+        assert "memory" in str(error)
+
+
+@pytest.mark.parametrize(
+    "fault", [Fault.READ_FAILS, Fault.READ_ENDS, *HARMLESS], ids=lambda fault: fault.name
+)
+@pytest.mark.parametrize(
+    ("name", "io"), [("folder", "pread"), ("folder", "auto"), ("records", "auto"), ("bucket", "auto")]
+)
+def test_every_read_of_a_stream_may_fail(data, plan, name, io, fault):
+    errors = sweep_streams(plan, data, name, fault, io=io)
+    assert errors == [] if fault in HARMLESS else len(errors) >= 6
+    for error in errors:
+        assert isinstance(error, infeedd.AbortedError), error
+        assert "/" in str(error), "it names the file"
+
+
+@pytest.mark.parametrize("fault", [Fault.NO_MEMORY, Fault.READ_FAILS], ids=lambda fault: fault.name)
+@pytest.mark.parametrize("name", ["packed", "bucket"])
+def test_every_allocation_and_read_of_a_reload_may_fail(data, plan, tmp_path, name, fault):
+    address, log = free_port(), tmp_path / "log"
+    config = support.write_config(tmp_path, {name: data.pipelines[name]}, metrics=address, threads=1)
+    sock = tmp_path.parent / "s"
+    with (
+        log.open("w") as stderr,
+        support.serving_by_hand("-c", config, "--listen", sock, ready_at=sock, stderr=stderr) as daemon,
+    ):
+        for first in sweep(plan, fault):
+            # A new folder, so that each round unpacks and indexes.
+            support.write_config(
+                tmp_path,
+                {name: data.pipelines[name]},
+                metrics=address,
+                threads=1,
+                cache_folder=f"cache-{first}",
+            )
+            start = log.stat().st_size
+            daemon.send_signal(signal.SIGHUP)
+            wait_until(
+                lambda start=start: b"reload" in log.read_bytes()[start:].replace(bytes(tmp_path), b"")
+            )
+            plan[0] = 0
+            with infeedd.Iterator(name, str(sock), timeout=0) as batches:
+                assert digest(batches) == data.digests[name]
+
+
+def test_the_pages_outlast_a_shortage_of_memory(data, plan):
+    address = free_port()
+    with serving(data.pipelines, metrics=address):
+        for path in ("/metrics", "/"):
+            for _ in sweep(plan, Fault.NO_MEMORY):
+                with contextlib.suppress(OSError):
+                    assert "infeedd" in support.http_get(address, path)
+            assert "infeedd" in support.http_get(address, path)
+
+
+def test_hanging_storage_is_logged_and_the_stream_goes_on(data, plan, capsys):
+    said = []
+
+    def has_said():
+        said.append(capsys.readouterr().err)
+        return "has made no sample for" in "".join(said)
+
+    with serving(data.pipelines, io="pread") as daemon:
+        plan[:] = Fault.READ_HANGS, 0, 1, 0
+        with connect(daemon, "records") as batches:
+            try:
+                wait_until(has_said)
+            finally:
+                plan[0] = 0
+            assert digest(batches) == data.digests["records"]
+    assert_mentions("".join(said), "pipeline records", f"process {os.getpid()}")
+
+
+def test_a_client_says_that_it_waits_for_a_stopped_daemon(monkeypatch, caplog):
+    monkeypatch.setattr(handover, "_PATIENCE_S", 0.05)
+    with serving({"p": pipeline(synthetic(200))}) as daemon, connect(daemon, "p") as batches:
+        os.kill(daemon.pid, signal.SIGSTOP)
+        taken = []
+        reader = threading.Thread(target=taken.extend, args=[batches])
+        with caplog.at_level(logging.WARNING):
+            reader.start()
+            try:
+                wait_until(lambda: "no batch has come from infeedd" in caplog.text)
+            finally:
+                os.kill(daemon.pid, signal.SIGCONT)
+        reader.join()
+    assert len(taken) == 25
+
+
+def test_every_listener_outlives_a_shortage_of_descriptors():
+    tcp, address = free_port(), free_port()
+    with serving({"p": pipeline(synthetic())}, listen=tcp, metrics=address) as daemon:
+        expected, limit = digest(read_all(daemon, "p")), resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE)
+        resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE, (int(holdings(address)[1]) + 2, limit[1]))
+        path = daemon.address.removeprefix("unix:")
+        places = [path, f"{path}.shm", *(("127.0.0.1", int(each.split(":")[1])) for each in (tcp, address))]
+        with contextlib.ExitStack() as crowd:
+            for place in places * 10:
+                last = crowd.enter_context(
+                    socket.socket(socket.AF_UNIX if isinstance(place, str) else socket.AF_INET)
+                )
+                last.connect(place)
+            last.settimeout(support.PATIENCE_S)
+            assert last.recv(1) == b""
+        resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE, limit)
+        assert digest(read_all(daemon, "p", transport="shm")) == expected
+        assert digest(infeedd.Iterator("p", tcp, timeout=0)) == expected
+        assert metric(address, "infeedd_batches_total") > 0
+
+
+def test_a_limit_on_file_sizes_is_an_error_and_not_a_signal():
+    with running({"pipelines": {"p": pipeline(synthetic())}}) as daemon:
+        resource.prlimit(daemon.pid, resource.RLIMIT_FSIZE, (1000, 1000))
+        with pytest.raises(infeedd.ResourceExhaustedError, match="File too large"):
+            read_all(daemon, "p", transport="shm")
+        assert len(read_all(daemon, "p", transport="grpc")) == 5

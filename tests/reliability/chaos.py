@@ -1,0 +1,166 @@
+#!/usr/bin/env python3
+"""Breaks a daemon and its clients at random. Every batch must be right, and no client may hang in silence.
+
+It mounts a small disk for the cache, so run it through `make chaos`, which gives it mounts of its own.
+"""
+
+import argparse
+import contextlib
+import os
+import random
+import resource
+import signal
+import subprocess
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+import infeedd
+import support
+from scene import BATCHES, LAST_SIGN, Client, Scene
+
+# A waiting client speaks after a minute.
+LONGEST_SILENCE_S = 75
+
+
+# Each fault is a context, which lasts for a random while and then heals.
+
+
+@contextlib.contextmanager
+def stop_client(scene, rng):
+    client = rng.choice(scene.clients)
+    process = client.process
+    os.kill(process.pid, signal.SIGSTOP)
+    yield
+    if process.is_alive():
+        os.kill(process.pid, signal.SIGCONT)
+
+
+@contextlib.contextmanager
+def kill_clients(scene, rng):
+    for client in rng.sample(scene.clients, rng.randint(1, min(4, len(scene.clients)))):
+        client.kill()
+        client.start()
+    yield
+
+
+@contextlib.contextmanager
+def reload_daemon(scene, _):
+    scene.reload()
+    yield
+
+
+@contextlib.contextmanager
+def kill_daemon(scene, _):
+    scene.daemon.kill()
+    scene.daemon.wait()
+    yield
+
+
+@contextlib.contextmanager
+def truncate_file(scene, rng):
+    path = scene.data / rng.choice(["records", "object"])
+    content = path.read_bytes()
+    size = rng.randrange(len(content))
+    os.truncate(path, size)
+    if rng.random() < 0.5:
+        scene.reload()
+    yield
+    with path.open("ab") as file:
+        file.write(content[size:])
+    scene.reload()
+
+
+@contextlib.contextmanager
+def fill_disk(scene, _):
+    with contextlib.suppress(OSError), (scene.cache / "filler").open("wb") as filler:
+        while True:
+            filler.write(bytes(1 << 16))
+    (scene.data / "records.gz").touch()  # It must be unpacked again.
+    scene.reload()
+    yield
+    (scene.cache / "filler").unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def take_descriptors(scene, rng):
+    daemon, limit = scene.daemon, resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    if daemon.poll() is None:
+        resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE, (rng.randint(20, 60), limit))
+    yield
+    if daemon.poll() is None:
+        resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE, (limit, limit))
+
+
+FAULTS = [stop_client, kill_clients, reload_daemon, kill_daemon, truncate_file, fill_disk, take_descriptors]
+
+
+def supervise(scene):
+    """Restarts the daemon as systemd would, and checks the clients."""
+    if scene.daemon.poll() is not None:
+        # Anything else is a crash. A start may fail while a fault lasts.
+        assert scene.daemon.returncode in (-signal.SIGKILL, 1), scene.log.read_text()[-4000:]
+        scene.daemon.communicate()
+        scene.start_daemon()
+    for client in scene.clients:
+        assert client.process.is_alive(), "a client has crashed"
+        assert time.monotonic() - client.counts[LAST_SIGN] < LONGEST_SILENCE_S, "a client hangs in silence"
+
+
+def wreak(scene, rng, seconds):
+    """Each round has every fault once, and they overlap."""
+    done, end = Counter(), time.monotonic() + seconds
+    while time.monotonic() < end:
+        lasting = []
+        for fault in rng.sample(FAULTS, len(FAULTS)):
+            lasting.append(contextlib.ExitStack())
+            lasting[-1].enter_context(fault(scene, rng))
+            done[fault.__name__] += 1
+            for _ in range(rng.randint(2, 10)):
+                time.sleep(0.1)
+                supervise(scene)
+            while lasting and rng.random() < 0.6:
+                lasting.pop(rng.randrange(len(lasting))).close()
+        for fault in lasting:
+            fault.close()
+    return dict(done)
+
+
+def is_whole_again(scene):
+    supervise(scene)
+    try:
+        for name, (state, digests) in scene.references.items():
+            for address in scene.addresses:
+                with infeedd.Iterator(name, address, state=state, transport="shm", timeout=0) as batches:
+                    assert support.digest([next(batches)]) == digests[0]
+    except infeedd.Error:
+        scene.reload()
+        time.sleep(0.5)
+        return False
+    return True
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=float, default=300)
+    parser.add_argument("--clients", type=int, default=32)
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    rng = random.Random(arguments.seed)
+    with tempfile.TemporaryDirectory() as root, contextlib.ExitStack() as mounts:
+        cache = Path(root, "cache")
+        cache.mkdir()
+        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=16m", "cache", cache], check=True)
+        mounts.callback(subprocess.run, ["umount", cache], check=True)
+        with Scene(Path(root)) as scene:
+            scene.clients += [Client(scene, rng.random()) for _ in range(arguments.clients)]
+            faults = wreak(scene, rng, arguments.seconds)
+            support.wait_until(lambda: is_whole_again(scene))
+            scene.finish()
+            print(f"Faults: {faults}\nErrors: {scene.errors_by_kind()}")
+            print(f"All {scene.total(BATCHES)} batches were right.")
+
+
+if __name__ == "__main__":
+    main()
