@@ -9,7 +9,8 @@ LIBRARIES := libuv grpc libprotobuf-c liburing libjpeg libpng libisal libxxhash 
 	libwebp libwebpdemux stb libarchive zlib libzstd libbrotlidec libcurl expat numa
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wno-missing-field-initializers \
 	$(if $(WERROR),-Werror)
-SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
+SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer) \
+	$(UNSANITIZE:%=-fno-sanitize=%)
 # Fused multiply-add would make the bytes depend on the CPU.
 BASE_FLAGS = -std=gnu11 -D_GNU_SOURCE -I. -isystem $(BUILD) -pthread -ffp-contract=off -fno-math-errno \
 	$(shell pkg-config --max-version=22.99 grpc 2>/dev/null && echo -DGRPC_BEFORE_1_45) \

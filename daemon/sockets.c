@@ -49,7 +49,7 @@ int sockets_listen_tcp(const Address *address, Error *error) {
 static socklen_t unix_address(struct sockaddr_un *address, const char *name) {
     *address = (struct sockaddr_un){.sun_family = AF_UNIX};
     snprintf(address->sun_path, sizeof address->sun_path, "%s", name);
-    socklen_t length = SUN_LEN(address);
+    socklen_t length = offsetof(struct sockaddr_un, sun_path) + strlen(address->sun_path);
     if (name[0] == '@')
         address->sun_path[0] = '\0';
     return length;

@@ -49,9 +49,8 @@ double history_rate(const History *history, int age) {
 static void blame_workers(Verdict *verdict, const Stats *then, const Stats *now) {
     static const char *const advice[STAGE_COUNT] = {
         "Give the daemon more CPUs or threads, or pack small files into large shards.",
-        "Give the daemon more CPUs or threads, or store the images nearer to the size that the model needs.",
-        "Give the daemon more CPUs or threads, or make the sample transforms cheaper, as `antialias: false` "
-        "does.",
+        "Give the daemon more CPUs or threads, add a `cache`, or store smaller images.",
+        "Give the daemon more CPUs or threads, or use cheaper transforms, such as `antialias: false`.",
         "Give the daemon more CPUs or threads, or send a narrower type, such as bfloat16 or uint8.",
     };
     double working = (double)(stats_cpu_ns(now) - stats_cpu_ns(then)),

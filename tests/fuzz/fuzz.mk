@@ -10,9 +10,11 @@ FUZZ_RUNS := $(addprefix fuzz-,$(FUZZ_PROGRAMS) seek)
 
 fuzz: $(FUZZ_RUNS)
 
+# Clang takes NULL + 0, the end of an empty array, for an overflow. `make test-sanitized` has GCC check the rest.
 fuzzers: | $(BUILD)/packages-clang
 	$(MAKE) BUILD=$(FUZZ_BUILD) CC=clang SANITIZE=address,undefined,fuzzer-no-link \
-		CFLAGS="-O1 -g -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION" $(FUZZ_PROGRAMS:%=$(FUZZ_BUILD)/fuzzers/%)
+		UNSANITIZE=pointer-overflow CFLAGS="-O1 -g -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION" \
+		$(FUZZ_PROGRAMS:%=$(FUZZ_BUILD)/fuzzers/%)
 
 $(BUILD)/fuzzers/%: $(BUILD)/tests/fuzz/targets/%.o $(BUILD)/tests/fuzz/fuzz.o $(LIBRARY_OBJECTS)
 	@mkdir -p $(@D)

@@ -103,12 +103,17 @@ def config(_):
         [crop, "random_flip", {"normalize": "imagenet"}, {"cast": "bfloat16"}, {"space_to_depth": 2}],
         [{"resize": {"size": [5, 9], "method": "bicubic"}}, {"center_crop": 4}, {"transpose": "HWCN"}],
         [{"random_crop": 6}, {"rand_augment": "rand-m9-n2"}, {"color_jitter": {"hue": 0.1}}, "random_erase"],
-        [{"pad": [[0, 0], [1, 1], [2, 0], [0, 1]]}, {"reshape": [0, -1, 4]}, {"tile": [1, 2, 1]}],
-        [{"slice": {"begin": [0, 1, 1, 0], "size": [-1, 4, 4, 2]}}, {"space_to_batch": 2}, {"reverse": [1]}],
+        [{"pad": [[0, 0], [1, 1], [2, 0], [0, 1]]}, {"reshape": [4, -1, 4]}, {"tile": [1, 2, 1]}],
+        [
+            {"slice": {"begin": [0, 1, 1, 0], "end": [4, 9, 9, 2]}},
+            {"space_to_batch": [2, 2]},
+            {"reverse": [1]},
+        ],
     ]:
         recipe = support.pipeline(source, transforms, batch_size=4, shuffle=True, cache={"decoded": "64KiB"})
-        recipe["fields"]["label"] = {"transforms": [{"one_hot": 3}]}
-        for extra in ({}, {"mix": {}, "repeats": 2, "on_error": "mask"}):
+        mixed = {"mix": {"classes": 3, "mixup": 1, "cutmix": 1}, "repeats": 2, "on_error": "mask"}
+        for extra, label in (({}, {"transforms": [{"one_hot": 3}]}), (mixed, {})):
+            recipe["fields"]["label"] = label
             yield yaml.safe_dump({"pipelines": {"p": recipe | extra}}, default_flow_style=True).encode()
 
 

@@ -15,9 +15,10 @@ static const char settings[] =
     "{memory_limit: 2MiB, pipelines: {"
     "a: {source: {format: synthetic, count: 50, size: 4}, batch_size: 8, shuffle: true,"
     "    fields: {label: , image: {transforms: [{space_to_depth: 2}, {transpose: HWCN}]}}},"
-    "b: {source: {format: synthetic, count: 50, size: 4, classes: 3}, batch_size: 8, repeats: 2, mix: {},"
+    "b: {source: {format: synthetic, count: 50, size: 4, classes: 3}, batch_size: 8, repeats: 2,"
+    "    mix: {classes: 3, mixup: 1, cutmix: 1},"
     "    shuffle: {partitions: 4, window: 1MiB}, remainder: drop,"
-    "    fields: {label: {transforms: [{one_hot: 3}]}, image: }}}}";
+    "    fields: {label: , image: }}}}";
 
 static Service service;
 
