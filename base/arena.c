@@ -31,6 +31,10 @@ char *arena_strndup(Arena *arena, const char *text, size_t length) {
     return memcpy(arena_alloc(arena, length + 1, 1), text, length);
 }
 
+char *arena_strdup(Arena *arena, const char *text) {
+    return arena_strndup(arena, text, strlen(text));
+}
+
 char *arena_printf(Arena *arena, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);

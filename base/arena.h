@@ -11,6 +11,7 @@ typedef struct {
 
 // Zeroed.
 void *arena_alloc(Arena *arena, size_t count, size_t size);
+char *arena_strdup(Arena *arena, const char *text);
 char *arena_strndup(Arena *arena, const char *text, size_t length);
 char *arena_printf(Arena *arena, const char *format, ...) PRINTF_LIKE(2);
 

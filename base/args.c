@@ -1,7 +1,6 @@
 #include "base/args.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -180,7 +179,7 @@ static void parse_fallback(const Arg *arg, void *out, Arena *arena) {
     Place place = {.file = "default"};
     Value *value = value_scalar(arena, arg->fallback, place);
     if (arg->fallback[0] == '[') {
-        char *rest = arena_printf(arena, "%s", arg->fallback);
+        char *rest = arena_strdup(arena, arg->fallback);
         value = value_new(arena, VALUE_LIST, place);
         for (char *item; (item = strtok_r(rest, "[, ]", &rest));)
             value_append(arena, value, NULL, value_scalar(arena, item, place));
@@ -239,18 +238,14 @@ bool args_parse(const Arg *args, const Value *given, const char *owner, void *ou
     return problems->count == before;
 }
 
-uint64_t args_hash_text(const char *text, uint64_t hash) {
-    return XXH64(text, strlen(text) + 1, hash);
-}
-
 static uint64_t hash_member(const Arg *arg, const void *member) {
     switch (arg->type) {
     case ARG_BOOL:
         return *(const bool *)member;
     case ARG_CHOICE:
-        return args_hash_text(arg->choices[*(const int *)member], 0);
+        return text_hash(arg->choices[*(const int *)member], 0);
     case ARG_TEXT:
-        return *(const char *const *)member ? args_hash_text(*(const char *const *)member, 0) : 0;
+        return *(const char *const *)member ? text_hash(*(const char *const *)member, 0) : 0;
     case ARG_INTS:
     case ARG_PAIRS:
         return XXH64(((const Ints *)member)->at, ((const Ints *)member)->count * sizeof(int64_t), 0);
@@ -259,7 +254,7 @@ static uint64_t hash_member(const Arg *arg, const void *member) {
     case ARG_TEXTS: {
         uint64_t hash = 0;
         for (int i = 0; i < ((const Texts *)member)->count; i++)
-            hash = args_hash_text(((const Texts *)member)->at[i], hash);
+            hash = text_hash(((const Texts *)member)->at[i], hash);
         return hash;
     }
     case ARG_PATH:
@@ -278,7 +273,7 @@ uint64_t args_hash(const Arg *args, const void *parsed, uint64_t hash) {
             parse_fallback(arg, fallback, &arena);
         uint64_t member = hash_member(arg, (const char *)parsed + arg->offset);
         if (member != hash_member(arg, fallback))
-            hash = args_hash_text(arg->name, mix64(hash) ^ member);
+            hash = text_hash(arg->name, mix64(hash) ^ member);
     }
     arena_destroy(&arena);
     return hash;

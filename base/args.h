@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "base/text.h"
 #include "base/value.h"
 
 typedef enum {
@@ -70,7 +71,5 @@ uint64_t args_hash(const Arg *args, const void *parsed, uint64_t hash);
 
 // The same, without the arguments that move nothing.
 uint64_t args_hash_geometry(const Arg *args, const void *parsed);
-
-uint64_t args_hash_text(const char *text, uint64_t hash);
 
 void args_print_help(const Arg *args, FILE *out);

@@ -78,6 +78,8 @@ static inline bool checksum_matches(uint64_t computed, uint64_t stored) {
     return computed == stored;
 }
 
+#define GOLDEN_RATIO 0x9E3779B97F4A7C15
+
 // SplitMix64's finalizer. The sample order depends on it, so it never changes.
 static inline uint64_t mix64(uint64_t x) {
     x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9;

@@ -2,7 +2,6 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
 
 void error_format(Error *error, ErrorKind kind, const char *format, ...) {
     va_list arguments;
@@ -10,6 +9,10 @@ void error_format(Error *error, ErrorKind kind, const char *format, ...) {
     error->kind = kind;
     vsnprintf(error->message, sizeof error->message, format, arguments);
     va_end(arguments);
+}
+
+void error_no_memory(Error *error) {
+    error_format(error, ERROR_MEMORY, "out of memory");
 }
 
 void error_format_place(Error *error, const char *format, ...) {

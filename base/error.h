@@ -18,10 +18,14 @@ typedef struct {
 
 void error_format(Error *error, ErrorKind kind, const char *format, ...) PRINTF_LIKE(3);
 
+void error_no_memory(Error *error);
+
 // Puts "PLACE: " before the message.
 void error_format_place(Error *error, const char *format, ...) PRINTF_LIKE(2);
 
 // These are false, for `return FAIL(...)`.
 #define FAIL(error, ...) (error_format(error, __VA_ARGS__), false)
 #define FAIL_AT(error, ...) (error_format_place(error, __VA_ARGS__), false)
-#define FAIL_NO_MEMORY(error) FAIL(error, ERROR_MEMORY, "out of memory")
+#define FAIL_NO_MEMORY(error) (error_no_memory(error), false)
+#define FAIL_SAMPLE(error, ...) FAIL(error, ERROR_BAD_SAMPLE, __VA_ARGS__)
+#define REFUSE(error, ...) FAIL(error, ERROR_INVALID, __VA_ARGS__)

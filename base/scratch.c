@@ -26,7 +26,7 @@ void *scratch_alloc(Scratch *scratch, int64_t bytes, Error *error) {
         return NULL;
     struct ScratchExtra *extra = aligned_alloc(ALIGNMENT, ALIGNMENT + bytes);
     if (!extra) {
-        (void)FAIL_NO_MEMORY(error);
+        error_no_memory(error);
         return NULL;
     }
     extra->next = scratch->extras;

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <xxhash.h>
 
 void text_append(Text *text, const char *format, ...) {
     size_t used = strlen(text->chars), room = sizeof text->chars - used;
@@ -117,6 +118,10 @@ bool text_starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+bool bytes_start_with(Bytes bytes, const char *prefix) {
+    return bytes.size >= strlen(prefix) && memcmp(bytes.data, prefix, strlen(prefix)) == 0;
+}
+
 bool text_to_int(Bytes text, int64_t *value) {
     char digits[64] = {0}, *end;
     if (text.size >= sizeof digits)
@@ -129,4 +134,8 @@ bool text_to_int(Bytes text, int64_t *value) {
 bool text_is_url(const char *text) {
     size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789");
     return length > 0 && text_starts_with(text + length, "://");
+}
+
+uint64_t text_hash(const char *text, uint64_t hash) {
+    return XXH64(text, strlen(text) + 1, hash);
 }

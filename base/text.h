@@ -29,4 +29,8 @@ void text_escape(char *out, size_t size, const char *raw);
 bool text_to_int(Bytes text, int64_t *value);
 
 bool text_starts_with(const char *text, const char *prefix);
+bool bytes_start_with(Bytes bytes, const char *prefix);
 bool text_is_url(const char *text);
+
+// Goes on from `hash`. Random draws and fingerprints depend on it, so it never changes.
+uint64_t text_hash(const char *text, uint64_t hash);

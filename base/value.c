@@ -15,7 +15,7 @@ Value *value_new(Arena *arena, ValueKind kind, Place place) {
 
 Value *value_scalar(Arena *arena, const char *text, Place place) {
     Value *value = value_new(arena, VALUE_SCALAR, place);
-    value->text = arena_strndup(arena, text, strlen(text));
+    value->text = arena_strdup(arena, text);
     return value;
 }
 
@@ -75,7 +75,7 @@ bool problems_add(Problems *problems, Place place, const char *format, ...) {
     va_end(arguments);
     text_escape(escaped, sizeof escaped, message);
     *ARENA_PUSH(problems->arena, problems->items, problems->count) =
-        (Problem){place, arena_strndup(problems->arena, escaped, strlen(escaped))};
+        (Problem){place, arena_strdup(problems->arena, escaped)};
     return false;
 }
 

@@ -51,8 +51,10 @@ const char *address_default(Arena *arena) {
 const char *address_default_for_client(Arena *arena) {
     static const char system[] = "unix:/run/infeedd/infeedd.sock";
     const char *own = address_default(arena);
-    bool lacks_own = own != getenv("INFEEDD_ADDRESS") && access(strchr(own, '/'), F_OK) != 0;
-    return lacks_own && access(strchr(system, '/'), F_OK) == 0 ? system : own;
+    const char *chosen = getenv("INFEEDD_ADDRESS");
+    if (chosen && *chosen)
+        return chosen;
+    return access(strchr(own, '/'), F_OK) != 0 && access(strchr(system, '/'), F_OK) == 0 ? system : own;
 }
 
 bool address_is_local(const Address *address) {

@@ -1,13 +1,10 @@
 #include "config/config.h"
 
-#include <libgen.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/host.h"
 #include "base/log.h"
-#include "config/yaml.h"
 
 #define DEFAULT_METRICS "127.0.0.1:7471"
 
@@ -47,73 +44,6 @@ const Arg config_args[] = {
     {0},
 };
 
-// Copies what it passes through, since an alias may share it with another place.
-static Value *with_setting(Value *old, char *key, Value *value, const Override *override,
-                           Problems *problems) {
-    Arena *arena = problems->arena;
-    if (!key) {
-        if (!override->adds_to_list)
-            return value;
-        Value *list = old && old->kind == VALUE_LIST && old->place.line == 0
-                          ? old
-                          : value_new(arena, VALUE_LIST, value->place);
-        value_append(arena, list, NULL, value);
-        return list;
-    }
-    const char *name = strsep(&key, ".");
-    Value *copy = value_new(arena, old && old->kind == VALUE_LIST ? VALUE_LIST : VALUE_MAP,
-                            old ? old->place : value->place);
-    for (size_t i = 0; old && i < old->count; i++)
-        value_append(arena, copy, old->items[i].key, old->items[i].value);
-    ValueItem *item = value_find(copy, name);
-    if (copy->kind == VALUE_LIST) {
-        char *end;
-        size_t index = strtoul(name, &end, 10);
-        if (end == name || *end || index >= copy->count) {
-            problems_add(problems, value->place,
-                         "\"%s\" is not a place in a list of %zu items; they count from 0", name,
-                         copy->count);
-            return old;
-        }
-        item = &copy->items[index];
-    }
-    if (item)
-        item->value = with_setting(item->value, key, value, override, problems);
-    else
-        value_append(arena, copy, value_scalar(arena, name, value->place),
-                     with_setting(NULL, key, value, override, problems));
-    return copy;
-}
-
-static Value *read_tree(const ConfigSource *source, Problems *problems) {
-    Arena *arena = problems->arena;
-    const char *folder =
-        source->base_folder ? source->base_folder : dirname(arena_printf(arena, "%s", source->file));
-    Value *root = yaml_read_file((Place){source->file, strcmp(folder, ".") ? folder : NULL, 1, 1}, problems);
-    for (size_t i = 0; root && i < source->override_count; i++) {
-        const Override *override = &source->overrides[i];
-        Place place = {.file = override->flag};
-        Value *value = override->is_yaml
-                           ? yaml_read((Bytes){(const uint8_t *) override->value, strlen(override->value)},
-                                       place, problems)
-                           : value_scalar(arena, override->value, place);
-        if (value)
-            root = with_setting(root, arena_printf(arena, "%s", override->key), value, override, problems);
-    }
-    return root;
-}
-
-// Keys that start with "x-" or "." only hold anchors, as in Compose and GitLab files.
-static Value *without_anchor_holders(Value *root, Arena *arena) {
-    if (root->kind != VALUE_MAP)
-        return root;
-    Value *kept = value_new(arena, VALUE_MAP, root->place);
-    for (const ValueItem *item = root->items; item < root->items + root->count; item++)
-        if (!text_starts_with(item->key->text, "x-") && item->key->text[0] != '.')
-            value_append(arena, kept, item->key, item->value);
-    return kept;
-}
-
 static bool parse_address(Config *config, Address *address, const Value *given) {
     if (!address_parse(address, given, &config->problems))
         return false;
@@ -145,8 +75,8 @@ static bool fail_unknown_pipeline(const Value *pipelines, const char *name, Erro
     Text names = {0};
     for (size_t i = 0; i < pipelines->count; i++)
         text_list(&names, pipelines->items[i].key->text);
-    return FAIL(error, ERROR_INVALID, "there is no pipeline \"%.200s\"; the pipelines are: %s", name,
-                names.chars[0] ? names.chars : "none");
+    return REFUSE(error, "there is no pipeline \"%.200s\"; the pipelines are: %s", name,
+                  names.chars[0] ? names.chars : "none");
 }
 
 static void load_pipelines(Config *config, const char *only) {
@@ -157,8 +87,10 @@ static void load_pipelines(Config *config, const char *only) {
                      value_describe(&config->arena, given));
         return;
     }
-    if (only && !value_find(given, only) && !fail_unknown_pipeline(given, only, &error))
+    if (only && !value_find(given, only)) {
+        fail_unknown_pipeline(given, only, &error);
         problems_add(&config->problems, given->place, "%s", error.message);
+    }
     Environment environment = {
         config->memory_limit,
         {config->cache_folder ? config->cache_folder : cache_default_folder(&config->arena),
@@ -198,10 +130,9 @@ Config *config_load(const ConfigSource *source) {
     Arena arena = {0};
     Config *config = ARENA_NEW(&arena, Config);
     *config = (Config){.shared = {1, destroy}, .arena = arena, .problems.arena = &config->arena};
-    Value *root = read_tree(source, &config->problems);
+    Value *root = tree_read(source, &config->problems);
     if (root) {
-        args_parse(config_args, without_anchor_holders(root, &config->arena), "the configuration", config,
-                   &config->problems);
+        args_parse(config_args, root, "the configuration", config, &config->problems);
         if (source->configures_process)
             log_configure(config->log_level, config->log_format);
         placement_load(&config->placement, root, source->configures_process, &config->problems);
@@ -243,8 +174,8 @@ uint64_t config_startup_hash(const Config *config) {
         mix64(mix64(mix64(mix64(config->threads) + config->memory_limit) + config->cpu) + config->io) +
         placement_hash(&config->placement);
     for (size_t i = 0; i < COUNT_OF(texts); i++)
-        hash = args_hash_text(texts[i] ? texts[i] : "", hash);
+        hash = text_hash(texts[i] ? texts[i] : "", hash);
     for (size_t i = 0; i < config->address_count; i++)
-        hash = args_hash_text(config->addresses[i].text, hash);
+        hash = text_hash(config->addresses[i].text, hash);
     return hash;
 }

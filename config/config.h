@@ -1,29 +1,12 @@
-// The daemon's whole configuration: a YAML file, with flags laid over it.
+// The daemon's whole configuration, checked and with its datasets open.
 #pragma once
 
 #include "config/address.h"
 #include "config/placement.h"
 #include "config/tls.h"
+#include "config/tree.h"
 #include "infeed/pipeline.h"
 #include "infeed/stream.h"
-
-// A flag, as the setting that it stands for.
-typedef struct {
-    const char *flag; // for messages
-    const char *key;  // such as "pipelines.train.seed"
-    const char *value;
-    bool is_yaml;      // else plain text
-    bool adds_to_list; // with other flags for the same key
-} Override;
-
-typedef struct {
-    const char *file;
-    const char *base_folder;   // where relative paths start, if not in the file's folder
-    const char *only_pipeline; // loads no other
-    Override *overrides;
-    size_t override_count;
-    bool configures_process; // the log and the placement, as soon as it can, so that indexing follows them
-} ConfigSource;
 
 typedef struct {
     Shared shared;

@@ -3,8 +3,6 @@
 #include <numa.h>
 #include <numaif.h>
 
-#include "base/text.h"
-
 // libnuma would print its own complaints about a list.
 void numa_warn(int number, char *format, ...) { // NOLINT(readability-non-const-parameter)
     (void)number;
@@ -55,8 +53,8 @@ void placement_load(const Placement *placement, const Value *root, bool apply, P
 uint64_t placement_hash(const Placement *placement) {
     uint64_t hash = placement->pin_threads;
     for (int i = 0; i < placement->cpus.count; i++)
-        hash = args_hash_text(placement->cpus.at[i], hash);
+        hash = text_hash(placement->cpus.at[i], hash);
     for (int i = 0; i < placement->numa_nodes.count; i++)
-        hash = args_hash_text(placement->numa_nodes.at[i], mix64(hash + 1));
+        hash = text_hash(placement->numa_nodes.at[i], mix64(hash + 1));
     return hash;
 }

@@ -18,8 +18,8 @@ bool tls_read_pem(const char *path, Arena *arena, const char **pem, Error *error
         return FAIL_AT(error, "%s", path);
     *pem = strstr((const char *)content.data, "-----BEGIN ");
     if (*pem && strstr(*pem, "ENCRYPTED"))
-        return FAIL(error, ERROR_INVALID, "%s has a passphrase; remove it with `openssl pkey`", path);
-    return *pem || FAIL(error, ERROR_INVALID, "%s is not a PEM file", path);
+        return REFUSE(error, "%s has a passphrase; remove it with `openssl pkey`", path);
+    return *pem || REFUSE(error, "%s is not a PEM file", path);
 }
 
 void tls_load(Tls *tls, const Value *given, Problems *problems) {

@@ -183,7 +183,7 @@ static Value *read_value(Loader *loader, int depth) {
     }
     // The anchor is the first member of all three kinds of event.
     const char *anchor =
-        event->data.scalar.anchor ? arena_printf(arena, "%s", event->data.scalar.anchor) : NULL;
+        event->data.scalar.anchor ? arena_strdup(arena, (const char *)event->data.scalar.anchor) : NULL;
     int64_t weight_before = loader->weight++;
     int deepest_before = loader->deepest;
     loader->deepest = depth;

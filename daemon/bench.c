@@ -30,8 +30,7 @@ static bool measure(Stream *stream, double seconds, Reading *first, Reading *las
         if (step < slots) // the first use of a slot pays for its pages
             *first = *last;
         else if (clock_seconds(last->wall_ns - first->wall_ns) >= seconds)
-            return last->stats.samples > first->stats.samples ||
-                   FAIL(error, ERROR_BAD_SAMPLE, "every sample was bad");
+            return last->stats.samples > first->stats.samples || FAIL_SAMPLE(error, "every sample was bad");
         if (!stream_ask(stream, step + slots, error))
             return false;
     }

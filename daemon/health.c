@@ -31,7 +31,8 @@ static bool knows(const ProtobufCMessage *request) {
 }
 
 static void on_check(Call *call, const ProtobufCMessage *request) {
-    bool is_known = ((Watcher *)call_state(call))->knows_service = knows(request);
+    bool is_known = knows(request);
+    ((Watcher *)call_state(call))->knows_service = is_known;
     if (is_known)
         tell_changes(call);
     call_finish(call, is_known ? GRPC_STATUS_OK : GRPC_STATUS_NOT_FOUND,

@@ -81,7 +81,7 @@ static bool examine(Findings *findings, const Split *split, Arena *arena, Error 
     Environment environment = {host_memory() / 4, {cache_default_folder(arena), CACHE_DEFAULT_LIMIT}};
     Dataset *dataset = findings->dataset = dataset_parse(split->source, &environment, &problems);
     if (!dataset)
-        return FAIL(error, ERROR_INVALID, "%s", problems.items[0].text);
+        return REFUSE(error, "%s", problems.items[0].text);
     bool ok = dataset_open(dataset, error) && survey_take(&findings->survey, dataset, error);
     dataset_close(dataset);
     return ok;
@@ -110,7 +110,7 @@ static bool find_sources(Discovery *found, const Invocation *invocation, Arena *
     Remote remote = {.cache = {cache_default_folder(arena), CACHE_DEFAULT_LIMIT}, arena};
     add_settings(settings, invocation, place, arena);
     if (!args_parse(remote_args, settings, "--set", &remote.settings, &problems))
-        return FAIL(error, ERROR_INVALID, "%s", problems.items[0].text);
+        return REFUSE(error, "%s", problems.items[0].text);
     bool ok = discover(found, value_scalar(arena, invocation->operand, place), &remote, arena, error);
     remote_close(&remote);
     for (size_t i = 0; ok && i < found->split_count; i++)
@@ -134,10 +134,9 @@ static bool inspect(const Invocation *invocation, Arena *arena, Error *error) {
             printf("split %s\n", command_plain(name).chars);
         if (ok && !invocation->yaml)
             print_report(all[i].dataset, &all[i].survey);
-        all[i].has_starter =
-            ok && (starter_has_field(&all[i].survey) || FAIL(error, ERROR_BAD_SAMPLE,
-                                                             "no feature is an image or numbers of a fixed "
-                                                             "length, so there is no starter configuration"));
+        all[i].has_starter = ok && (starter_has_field(&all[i].survey) ||
+                                    FAIL_SAMPLE(error, "no feature is an image or numbers of a fixed "
+                                                       "length, so there is no starter configuration"));
         if (!all[0].has_starter)
             return false;
         // People often copy only the split that they train on.

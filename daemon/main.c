@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "daemon/command.h"
+#include "infeed/formats.h"
 
 // Which commands take a flag.
 enum {
@@ -12,7 +13,7 @@ enum {
     CHECK = 2,
     BENCH = 4,
     STATUS = 8,
-    INSPECT = 64,
+    INSPECT = 16,
     PREVIEW = 32,
     CONFIGURED = SERVE | CHECK | BENCH | PREVIEW
 };
@@ -140,9 +141,11 @@ static bool print_topic(const char *topic) {
 
 static const Command *find_command(const char *name) {
     const char *names[COUNT_OF(commands)];
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (strcmp(name, names[i] = commands[i].name) == 0)
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (strcmp(name, commands[i].name) == 0)
             return &commands[i];
+        names[i] = commands[i].name;
+    }
     log_error("unknown command \"%s\"; %s", name, text_suggest(name, names, COUNT_OF(names)).chars);
     return NULL;
 }

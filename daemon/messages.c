@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/wire.h"
+
 PlanRequest messages_read_open(const Infeedd__V1__Open *open, const Pipeline *pipeline) {
     PlanRequest request = plan_default_request(pipeline);
     if (open->batch_size)
@@ -81,17 +83,6 @@ bool messages_send_opened(Session *session, Error *error) {
     return true;
 }
 
-// Writes the tag and length of a field of bytes. Returns how many bytes that took.
-static size_t put_header(uint8_t *out, int number, uint64_t length) {
-    enum { LENGTH_DELIMITED = 2 };
-    size_t used = 0;
-    out[used++] = number << 3 | LENGTH_DELIMITED;
-    for (; length >= 0x80; length >>= 7)
-        out[used++] = length | 0x80;
-    out[used++] = length;
-    return used;
-}
-
 typedef struct {
     char texts[BATCH_MAX_WARNINGS][sizeof((Error){0}).message];
     char *list[BATCH_MAX_WARNINGS];
@@ -128,9 +119,9 @@ void messages_send_chunk(Call *call, const Batch *batch, int64_t offset, int64_t
     Infeedd__V1__Batch message = describe_batch(batch, offset, &warnings);
     // protobuf-c would copy the data, so it goes last, behind headers written here.
     uint8_t head[sizeof warnings + OTHER_FIELDS_ROOM], data_header[HEADER_ROOM];
-    size_t data_header_size = put_header(data_header, BATCH_DATA, size);
-    size_t used = put_header(head, REPLY_BATCH,
-                             infeedd__v1__batch__get_packed_size(&message) + data_header_size + size);
+    size_t data_header_size = wire_put_header(data_header, BATCH_DATA, size);
+    size_t used = wire_put_header(head, REPLY_BATCH,
+                                  infeedd__v1__batch__get_packed_size(&message) + data_header_size + size);
     used += infeedd__v1__batch__pack(&message, head + used);
     memcpy(head + used, data_header, data_header_size);
     call_send_lent(call, (Bytes){head, used + data_header_size}, (Bytes){batch->data + offset, size}, lender);

@@ -1,7 +1,7 @@
 // Between the wire's messages and the engine's types.
 #pragma once
 
-#include "daemon/service.h"
+#include "daemon/session.h"
 #include "proto/infeedd/v1/infeed.pb-c.h"
 
 // Points into `open`.

@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 
 #include "base/clock.h"
+#include "daemon/session.h"
 
 // One pipeline's ended and running streams together.
 typedef struct {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "daemon/report.h"
+#include "daemon/session.h"
 
 static const char head[] =
     "<!doctype html><html lang=en><meta charset=utf-8><meta http-equiv=refresh content=5>\n"

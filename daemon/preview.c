@@ -19,8 +19,7 @@ static bool plan_sheet(Sheet *sheet, const Pipeline *pipeline, Error *error) {
     for (int i = 0; i < pipeline->field_count; i++)
         sheet->field_count += tiles_plan(&sheet->fields[sheet->field_count], &pipeline->fields[i]);
     return sheet->field_count > 0 ||
-           FAIL(error, ERROR_INVALID, "pipeline %s has no field of images, masks or volumes to draw",
-                pipeline->name);
+           REFUSE(error, "pipeline %s has no field of images, masks or volumes to draw", pipeline->name);
 }
 
 static bool read_batch(Sheet *sheet, const Plan *plan, const Batch *batch, int64_t memory_limit,
@@ -32,7 +31,7 @@ static bool read_batch(Sheet *sheet, const Plan *plan, const Batch *batch, int64
     int64_t end_row = 0;
     for (; end_row < plan->block_rows && sheet->sample_count < MOST_SAMPLES; end_row++)
         tile_of_row[end_row] = valid[end_row] ? sheet->sample_count++ : -1;
-    bool ok = sheet->sample_count > 0 || FAIL(error, ERROR_BAD_SAMPLE, "the first batch has no good sample");
+    bool ok = sheet->sample_count > 0 || FAIL_SAMPLE(error, "the first batch has no good sample");
     for (Tiles *tiles = sheet->fields; ok && tiles < sheet->fields + sheet->field_count; tiles++) {
         const Output *output = &plan->outputs[tiles->field - plan->pipeline->fields];
         View view;

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "infeed/formats/wire.h"
+#include "base/wire.h"
 #include "proto/grpc/reflection/v1alpha/reflection.pb-c.h"
 
 #define TYPE(name) Grpc__Reflection__V1alpha__##name
@@ -15,13 +15,6 @@ static const uint8_t descriptors[] = {
 
 enum { FILE_NAME = 1, FILE_PACKAGE = 2, FILE_SERVICE = 6, SERVICE_NAME = 1 };
 
-static Bytes field_of(Bytes message, uint64_t number) {
-    for (WireField field; wire_field(&message, &field);)
-        if (field.number == number)
-            return field.bytes;
-    return (Bytes){message.data, 0};
-}
-
 // Each file has a package of its own, and imports no other.
 static bool is_wanted(const TYPE(ServerReflectionRequest) * request, Bytes file) {
     bool by_name = request->message_request_case ==
@@ -30,7 +23,7 @@ static bool is_wanted(const TYPE(ServerReflectionRequest) * request, Bytes file)
                         CONSTANT(SERVER_REFLECTION_REQUEST__MESSAGE_REQUEST_FILE_CONTAINING_SYMBOL))
         return false;
     const char *wanted = by_name ? request->file_by_filename : request->file_containing_symbol;
-    Bytes name = field_of(file, by_name ? FILE_NAME : FILE_PACKAGE);
+    Bytes name = wire_find(file, by_name ? FILE_NAME : FILE_PACKAGE).bytes;
     return strncmp(wanted, (const char *)name.data, name.size) == 0 &&
            wanted[name.size] == (by_name ? '\0' : '.');
 }
@@ -44,8 +37,8 @@ static void on_request(Call *call, const ProtobufCMessage *message) {
     Arena arena = {0};
     Bytes unread = {descriptors, sizeof descriptors};
     for (WireField file; wire_field(&unread, &file);) {
-        Bytes package = field_of(file.bytes, FILE_PACKAGE),
-              name = field_of(field_of(file.bytes, FILE_SERVICE), SERVICE_NAME);
+        Bytes package = wire_find(file.bytes, FILE_PACKAGE).bytes,
+              name = wire_find(wire_find(file.bytes, FILE_SERVICE).bytes, SERVICE_NAME).bytes;
         TYPE(ServiceResponse) *service = ARENA_NEW(&arena, TYPE(ServiceResponse));
         grpc__reflection__v1alpha__service_response__init(service);
         service->name =

@@ -1,6 +1,7 @@
 #include "daemon/report.h"
 
 #include "base/clock.h"
+#include "daemon/session.h"
 
 static Infeedd__V1__StreamStatus *describe(Session *session, Arena *arena) {
     Verdict verdict = verdict_of(&session->history, session->shared_memory);

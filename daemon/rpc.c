@@ -4,7 +4,6 @@
 #include <grpc/support/alloc.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"

@@ -11,6 +11,7 @@
 #include "daemon/reflection.h"
 #include "daemon/reload.h"
 #include "daemon/report.h"
+#include "daemon/session.h"
 #include "daemon/sockets.h"
 #include "daemon/supervisor.h"
 
@@ -95,7 +96,7 @@ static bool lock_path(Daemon *daemon, const char *path, Error *error) {
     int lock = sockets_lock_path(path, error);
     if (lock >= 0)
         *ARENA_PUSH(&daemon->arena, daemon->locks, daemon->lock_count) =
-            (Lock){arena_printf(&daemon->arena, "%s", path), lock};
+            (Lock){arena_strdup(&daemon->arena, path), lock};
     return lock >= 0;
 }
 

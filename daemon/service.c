@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "daemon/health.h"
+#include "daemon/session.h"
 
 enum { STALL_SECONDS = 10, STALL_REPEAT_SECONDS = 60 };
 
@@ -18,7 +19,7 @@ Ledger *service_ledger(Service *service, const char *name) {
         if (strcmp(service->ledgers[i]->name, name) == 0)
             return service->ledgers[i];
     Ledger *ledger = ARENA_NEW(&service->arena, Ledger);
-    ledger->name = arena_printf(&service->arena, "%s", name);
+    ledger->name = arena_strdup(&service->arena, name);
     return *ARENA_PUSH(&service->arena, service->ledgers, service->ledger_count) = ledger;
 }
 

@@ -1,6 +1,6 @@
-// One client's call: from its requests to a stream, and from that stream's batches to replies.
+#include "daemon/session.h"
+
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/clock.h"
 #include "base/log.h"

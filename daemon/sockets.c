@@ -132,7 +132,7 @@ void sockets_unlock_path(const char *path, int lock) {
 bool sockets_grant(const char *path, const char *group, Error *error) {
     const struct group *found = getgrnam(group);
     if (!found)
-        return FAIL(error, ERROR_INVALID, "socket_group: there is no group \"%s\"", group);
+        return REFUSE(error, "socket_group: there is no group \"%s\"", group);
     char beside[PATH_MAX];
     snprintf(beside, sizeof beside, "%s" HANDOFF_SUFFIX, path);
     for (const char *const *each = (const char *[]){path, beside, NULL}; *each; each++)

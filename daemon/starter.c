@@ -6,7 +6,7 @@
 
 #include "daemon/command.h"
 #include "infeed/formats/example.h"
-#include "infeed/naming.h"
+#include "infeed/inspect/naming.h"
 
 enum { USUAL_BATCH = 128, USUAL_SIDE = 224, VOLUME_BATCH = 2, VOLUME_SIDE = 128 };
 

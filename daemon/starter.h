@@ -1,8 +1,8 @@
 // The configuration that `infeedd inspect` suggests.
 #pragma once
 
-#include "infeed/discover.h"
-#include "infeed/survey.h"
+#include "infeed/inspect/discover.h"
+#include "infeed/inspect/survey.h"
 
 // Whether any feature makes a field without a decision of the user's.
 bool starter_has_field(const Survey *survey);

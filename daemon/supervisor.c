@@ -5,6 +5,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "base/log.h"
+#include "daemon/session.h"
 
 enum { EXTEND_EVERY_SECONDS = 2, PINGS_PER_TIMEOUT = 4 };
 

@@ -146,7 +146,7 @@ static void mix_if_second(const BatchTarget *target, int64_t row, Stats *stats) 
         return;
     int64_t even = row - row % 2, since = clock_thread_cpu();
     Random random = {{plan->order.seed, .id = plan_position(plan, target->step, even)},
-                     .key = args_hash_text("mix", 0)};
+                     .key = text_hash("mix", 0)};
     pair->has_one = false;
     pair->own_share = 1;
     if (target->valid[even] && target->valid[even + 1])

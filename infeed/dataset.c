@@ -4,6 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "infeed/formats.h"
 #include "infeed/range.h"
 
 enum { MOST_FEATURES_LISTED = 64, MOST_SPREAD = 8 };
@@ -31,7 +32,7 @@ static const Arg *joined_args(const Format *format, size_t settings_offset, Aren
     size_t count = 0;
     add_args(&args, &count, format->args, 0, arena);
     add_args(&args, &count, source_args, settings_offset, arena);
-    if (format->scan || format == &format_tfds)
+    if (format->scan || format->hands_over)
         add_args(&args, &count, remote_args, settings_offset + offsetof(SourceSettings, remote), arena);
     *ARENA_PUSH(arena, args, count) = (Arg){0};
     return args;
@@ -77,8 +78,8 @@ static uint64_t fingerprint(const Dataset *dataset) {
     size_t prefix = files_common_prefix(&dataset->files);
     uint64_t hash = mix64(dataset->sample_count);
     for (size_t i = 0; i < dataset->files.count; i++)
-        hash = mix64(args_hash_text(dataset->files.at[i].path + prefix, hash) +
-                     (uint64_t)dataset->files.at[i].size);
+        hash =
+            mix64(text_hash(dataset->files.at[i].path + prefix, hash) + (uint64_t)dataset->files.at[i].size);
     return hash;
 }
 
@@ -110,9 +111,9 @@ bool dataset_open(Dataset *dataset, Error *error) {
     if (!dataset->format->open(dataset, error))
         return false;
     if (dataset->sample_count == 0)
-        return FAIL(error, ERROR_INVALID, "the source holds no samples%s%s",
-                    dataset->files.count ? "; its first file is " : "",
-                    dataset->files.count ? dataset->files.at[0].path : "");
+        return REFUSE(error, "the source holds no samples%s%s",
+                      dataset->files.count ? "; its first file is " : "",
+                      dataset->files.count ? dataset->files.at[0].path : "");
     dataset->fingerprint = fingerprint(dataset);
     dataset->sample_bytes = files_total_size(&dataset->files) / (int64_t)dataset->sample_count;
     const Value *range = dataset->settings.range;
@@ -224,8 +225,8 @@ bool dataset_feature(const Dataset *dataset, const Record *record, const char *n
     Text present = {0}, one;
     for (int i = 0; i < MOST_FEATURES_LISTED && dataset_feature_name(dataset, record, i, &one); i++)
         text_list(&present, one.chars);
-    return FAIL(error, ERROR_BAD_SAMPLE, "there is no feature \"%s\"; the sample has %s", name,
-                present.chars[0] ? present.chars : "none");
+    return FAIL_SAMPLE(error, "there is no feature \"%s\"; the sample has %s", name,
+                       present.chars[0] ? present.chars : "none");
 }
 
 bool record_blame(const Record *record, Error *error) {

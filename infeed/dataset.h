@@ -75,17 +75,18 @@ typedef struct {
     int64_t sample_bytes; // as stored, on average
     size_t skipped_count; // files that hold no sample
     const char *skipped_example;
-    Paths classes, splits;
+    Paths classes;
     uint64_t fingerprint;
     uint64_t labels_hash; // what decides features beyond the files' names and sizes
 } Dataset;
 
-// A format's whole description. To add one, write its file in formats/ and give it a row in formats.c.
+// A format's whole description. To add one, write its file in formats/ and give it a row in formats.h.
 struct Format {
     const char *name, *help;
     const Arg *args;
     size_t params_size;
-    bool has_lists; // a feature of numbers is a list without a shape of its own
+    bool has_lists;  // a feature of numbers is a list without a shape of its own
+    bool hands_over; // to a format with `scan`, so that it takes URLs as those do
 
     // Optional: whether a file that starts so is one of this format's.
     bool (*recognises)(Bytes head);
@@ -112,10 +113,6 @@ struct Format {
     const char *const *features;
     bool (*feature_name)(const Dataset *dataset, const Record *record, int index, Text *name);
 };
-
-// Ends with NULL.
-extern const Format *const formats[];
-extern const Format format_tfrecord, format_array_record, format_tfds;
 
 // Reads the `source` mapping. The dataset lives in the problems' arena.
 Dataset *dataset_parse(const Value *source, const Environment *environment, Problems *problems);

@@ -31,8 +31,9 @@ bool field_parse(Field *field, const ValueItem *item, const Caches *caches, Prob
     if (!field->from)
         field->from = field->name;
     const Transform *first = field->chain.items;
-    field->source = shelving_describe(field->from, first->op == &op_decode_image, caches);
-    if (caches->sizes[CACHE_DECODED] && op_downscales(first->op, first->params))
+    field->source = shelving_describe(field->from, first->op && first->op->opens_image, caches);
+    if (caches->sizes[CACHE_DECODED] && first->op && first->op->downscales &&
+        first->op->downscales(first->params))
         problems_add(problems, first->place,
                      "the decoded cache holds images at full size, so it would change what `downscale` "
                      "gives; drop one of the two, or use `cache: {seek: SIZE}`");
@@ -113,7 +114,7 @@ static bool check_stackable(Field *field, int64_t memory_limit, Error *error) {
 
 // Leaves in `place` where a failure belongs.
 static bool check_chain(Field *field, int64_t rows, int64_t memory_limit, Place *place, Error *error) {
-    const Transform *transform = field->chain.items;
+    Transform *transform = field->chain.items;
     field->sample = field->feature;
     field->sample.is_mask = field->is_guide || (field->mask_of && strcmp(field->mask_of, "none") != 0);
     for (; transform < field->chain.items + field->chain.sample_count; transform++) {
@@ -132,6 +133,7 @@ static bool check_chain(Field *field, int64_t rows, int64_t memory_limit, Place 
     bool ok = field_view(field, 0, rows, memory_limit, &view, error);
     for (; ok && transform < field->chain.items + field->chain.count; transform++) {
         *place = transform->place;
+        transform->mirrors = transform->op->mirrors && transform->op->mirrors(transform->params, &view);
         ok = chain_plan(transform, &view, error);
     }
     view_destroy(&view);
@@ -169,9 +171,9 @@ static bool load_feature(const Field *field, const Dataset *dataset, const Recor
     bool is_fixed = shape_is_fixed(&feature->shape);
     if (sample->dtype != feature->dtype ||
         (is_fixed && shape_elements(&sample->shape, 0) != shape_elements(&feature->shape, 0)))
-        return FAIL(error, ERROR_BAD_SAMPLE, "feature \"%s\" is %s here, but %s in the first sample",
-                    field->from, shape_describe(sample->dtype, &sample->shape).chars,
-                    shape_describe(feature->dtype, &feature->shape).chars);
+        return FAIL_SAMPLE(error, "feature \"%s\" is %s here, but %s in the first sample", field->from,
+                           shape_describe(sample->dtype, &sample->shape).chars,
+                           shape_describe(feature->dtype, &feature->shape).chars);
     if (is_fixed && !shape_equal(&sample->shape, &feature->shape)) {
         const uint8_t *elements = sample_realize(sample, context, error);
         if (!elements)
@@ -217,9 +219,9 @@ static bool load_beside_image(const Field *field, const Dataset *dataset, const 
     int rank = op_spatial_rank(&image.shape);
     if (rank != op_spatial_rank(&mask->shape) ||
         memcmp(image.shape.sizes, mask->shape.sizes, rank * sizeof(int64_t)) != 0)
-        return FAIL(error, ERROR_BAD_SAMPLE, "\"%s\" is %s, but its mask \"%s\" is %s", field->image->name,
-                    shape_describe(image.dtype, &image.shape).chars, field->name,
-                    shape_describe(mask->dtype, &mask->shape).chars);
+        return FAIL_SAMPLE(error, "\"%s\" is %s, but its mask \"%s\" is %s", field->image->name,
+                           shape_describe(image.dtype, &image.shape).chars, field->name,
+                           shape_describe(mask->dtype, &mask->shape).chars);
     return true;
 }
 
@@ -230,14 +232,15 @@ bool field_load(const Field *field, const Dataset *dataset, const Record *record
     if (!run_steps(field, field->image ? count_decoders(field) : 0, field->chain.sample_count, dataset,
                    record, sample, context, error))
         return false;
-    if (sample->dtype != field->sample.dtype || !shape_equal(&sample->shape, &field->sample.shape))
-        return FAIL(error, ERROR_BAD_SAMPLE, "field \"%s\" comes out as %s, not %s%s", field->name,
-                    shape_describe(sample->dtype, &sample->shape).chars,
-                    shape_describe(field->sample.dtype, &field->sample.shape).chars,
-                    chain_find(&field->chain, args_hash_text("pad_to", 0)) >= 0
-                        ? "; pad_to cuts what is larger only with `truncate: true`"
-                        : "");
-    return true;
+    if (sample->dtype == field->sample.dtype && shape_equal(&sample->shape, &field->sample.shape))
+        return true;
+    const char *hint = NULL;
+    for (int i = 0; i < field->chain.sample_count && !hint; i++)
+        hint = field->chain.items[i].op->shape_hint;
+    return FAIL_SAMPLE(error, "field \"%s\" comes out as %s, not %s%s%s", field->name,
+                       shape_describe(sample->dtype, &sample->shape).chars,
+                       shape_describe(field->sample.dtype, &field->sample.shape).chars, hint ? "; " : "",
+                       hint ? hint : "");
 }
 
 int64_t field_sample_bytes(const Field *field) {
@@ -250,5 +253,5 @@ bool field_view(const Field *field, int end, int64_t rows, int64_t memory_limit,
 }
 
 uint64_t field_hash(const Field *field, uint64_t hash) {
-    return chain_hash(&field->chain, args_hash(field_args, field, args_hash_text(field->name, hash)));
+    return chain_hash(&field->chain, args_hash(field_args, field, text_hash(field->name, hash)));
 }

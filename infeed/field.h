@@ -1,7 +1,7 @@
 // One tensor of a batch: the feature that it comes from, and its transforms.
 #pragma once
 
-#include "infeed/shelving.h"
+#include "infeed/memory/shelving.h"
 #include "transforms/chain.h"
 
 typedef struct Field {

@@ -40,7 +40,7 @@ Paths guess_tfds_splits(DataFile *file, Arena *arena) {
         const json_t *split = json_array_get(splits, i);
         const char *name = json_string_value(json_object_get(split, "name"));
         if (name && json_array_size(json_object_get(split, "shardLengths")) > 0)
-            *ARENA_PUSH(arena, names.at, names.count) = arena_printf(arena, "%s", name);
+            *ARENA_PUSH(arena, names.at, names.count) = arena_strdup(arena, name);
     }
     json_decref(info);
     return names;

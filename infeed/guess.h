@@ -1,9 +1,7 @@
 // What format some data looks like.
 #pragma once
 
-#include "infeed/dataset.h"
-
-extern const Format format_files, format_image_folder, format_npy;
+#include "infeed/formats.h"
 
 // By its first bytes, also through gzip. NULL if it looks like none.
 const Format *guess_file(DataFile *file);

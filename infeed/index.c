@@ -8,6 +8,7 @@
 #include "base/parallel.h"
 #include "infeed/guess.h"
 #include "infeed/index_file.h"
+#include "infeed/store/listing.h"
 
 bool index_add_word(FileIndex *index, uint64_t word, Error *error) {
     size_t count = index->word_count;

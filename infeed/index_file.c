@@ -1,10 +1,10 @@
 #include "infeed/index_file.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <xxhash.h>
 
 #include "base/log.h"
+#include "infeed/store/listing.h"
 
 #define MAGIC 0x78646E6964656566 // "feedindx"
 
@@ -13,17 +13,18 @@ enum { VERSION = 1, HEADER_WORDS = 4, FILE_WORDS = 5, WORD = sizeof(uint64_t) };
 IndexFile index_file_find(Dataset *dataset) {
     const Files *files = &dataset->files;
     size_t prefix = files_common_prefix(files);
-    uint64_t names = args_hash_text(dataset->format->name, 0), sizes = 0, stamp = 0;
+    uint64_t names = text_hash(dataset->format->name, 0), sizes = 0, stamp = 0;
     for (const DataFile *file = files->at; file < files->at + files->count; file++) {
-        names = args_hash_text(file->path + prefix, names);
+        names = text_hash(file->path + prefix, names);
         sizes = mix64(sizes + (uint64_t)file->size);
         stamp = mix64(stamp + (file->object ? file->object->key : (uint64_t)file->modified_ns));
     }
-    stamp ^= sizes ^= names;
+    sizes ^= names;
+    stamp ^= sizes;
     const char *folder = arena_strndup(dataset->arena, files->at[0].path, prefix);
     char absolute[PATH_MAX];
     cache_open(&dataset->cache, &dataset->environment.cache,
-               args_hash_text(realpath(prefix ? folder : ".", absolute) ? absolute : folder, stamp),
+               text_hash(realpath(prefix ? folder : ".", absolute) ? absolute : folder, stamp),
                dataset->arena);
     return (IndexFile){arena_printf(dataset->arena, "%s.infeedd-%016" PRIx64 ".index", folder, names),
                        arena_printf(dataset->arena, "%sindex", dataset->cache.path), .stamp = stamp, sizes};
@@ -72,7 +73,8 @@ static bool try_place(IndexFile *kept, const char *place, Dataset *dataset) {
     for (size_t i = 0; file && i < dataset->files.count; i++)
         is_upload &= found.at->modified_ns >= dataset->files.at[i].modified_ns;
     if (file && read_index(file, found.at->size, is_upload, kept, dataset)) {
-        log_debug("using the index %s", kept->loaded = place);
+        kept->loaded = place;
+        log_debug("using the index %s", place);
     } else if (file) {
         log_info("%s is stale or damaged, and is not used", place);
         for (size_t i = 0; i < dataset->files.count; i++) {

@@ -46,7 +46,7 @@ void mixing_parse(Mixing *mixing, const Value *given, Field *fields, int count, 
     }
     mixing->image_index = (int)(image - fields);
     mixing->label_index = (int)(label - fields);
-    if (chain_find(&label->chain, args_hash_text("one_hot", 0)) >= 0)
+    if (chain_find(&label->chain, text_hash("one_hot", 0)) >= 0)
         problems_add(problems, given->place, "mix makes \"%s\" one-hot itself; remove its one_hot",
                      mixing->label);
     else

@@ -38,11 +38,10 @@ static int list_geometry(const Field *field, const Transform **steps) {
     for (int i = 0; i < field->chain.sample_count; i++)
         if (field->chain.items[i].op->is_geometric)
             steps[count++] = &field->chain.items[i];
-    while (count > 0 && strcmp(steps[count - 1]->op->name, "resize") == 0)
+    while (count > 0 && steps[count - 1]->op->only_scales)
         count--;
     for (int i = field->chain.sample_count; i < field->chain.count; i++)
-        if (field->chain.items[i].op->mirrors &&
-            field->chain.items[i].op->mirrors(field->chain.items[i].params))
+        if (field->chain.items[i].mirrors)
             steps[count++] = &field->chain.items[i];
     return count;
 }

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "infeed/pairing.h"
+#include "infeed/probe.h"
 
 static const char *const remainders[] = {"pad", "drop", NULL};
 static const char *const error_policies[] = {"fail", "mask", "replace", NULL};
@@ -35,9 +36,6 @@ const Arg pipeline_args[] = {
     {0},
 };
 
-// How many samples may be bad before the features' types are found.
-enum { MOST_PROBES = 100 };
-
 // Returns a flag for each field: whether it parsed.
 static bool *parse_fields(Pipeline *pipeline, Problems *problems) {
     const Value *given = pipeline->fields_given;
@@ -59,11 +57,12 @@ static bool *parse_fields(Pipeline *pipeline, Problems *problems) {
 
 static void parse_shuffle(Pipeline *pipeline, Problems *problems) {
     const Value *given = pipeline->shuffle_given;
-    if (given->kind != VALUE_MAP)
+    if (given->kind != VALUE_MAP) {
         args_parse_one(&(Arg){.name = "shuffle", .type = ARG_BOOL}, given, &pipeline->shuffle, problems);
-    else if ((pipeline->shuffle =
-                  args_parse(partitions_args, given, "shuffle", &pipeline->partitions, problems)) &&
-             pipeline->batch_size % pipeline->partitions.count != 0)
+        return;
+    }
+    pipeline->shuffle = args_parse(partitions_args, given, "shuffle", &pipeline->partitions, problems);
+    if (pipeline->shuffle && pipeline->batch_size % pipeline->partitions.count != 0)
         problems_add(problems, given->place,
                      "each partition feeds its own rows, so batch_size (%" PRId64
                      ") must be a multiple of partitions (%" PRId64 ")",
@@ -94,37 +93,11 @@ Order pipeline_order(const Pipeline *pipeline, uint64_t seed) {
                    pipeline->partitions};
 }
 
-static bool shows_every_type(const Pipeline *pipeline, const bool *parsed, const Probe *probe) {
-    for (int i = 0; i < pipeline->field_count; i++)
-        if (parsed[i] && !field_can_learn(&pipeline->fields[i], probe))
-            return false;
-    return true;
-}
-
-// Reads the first sample that shows every field's type, or else the first that can be read at all.
-static bool read_probe(const Pipeline *pipeline, const bool *parsed, Record *record, Scratch *scratch,
-                       Error *error) {
-    const Dataset *dataset = pipeline->dataset;
-    uint64_t readable = UINT64_MAX;
-    for (uint64_t id = 0; id < dataset->sample_count && id < MOST_PROBES; id++) {
-        if (dataset_read(dataset, id, record, scratch, error)) {
-            if (shows_every_type(pipeline, parsed, &(Probe){dataset, record, scratch}))
-                return true;
-            readable = readable < id ? readable : id;
-        } else if (error->kind != ERROR_BAD_SAMPLE) {
-            return false;
-        }
-        scratch_reset(scratch);
-    }
-    return dataset_read(dataset, readable == UINT64_MAX ? 0 : readable, record, scratch, error) ||
-           record_blame(record, error);
-}
-
 static uint64_t hash_of(const Pipeline *pipeline) {
     const Dataset *dataset = pipeline->dataset;
-    uint64_t hash = args_hash_text(dataset->format->name, dataset->fingerprint + dataset->labels_hash);
+    uint64_t hash = text_hash(dataset->format->name, dataset->fingerprint + dataset->labels_hash);
     Order order = pipeline_order(pipeline, 0);
-    hash = args_hash_text(order_name(&order).chars, hash);
+    hash = text_hash(order_name(&order).chars, hash);
     hash = args_hash(pipeline_args, pipeline, args_hash(dataset->declared->args, dataset->params, hash));
     for (int i = 0; i < pipeline->field_count; i++)
         hash = field_hash(&pipeline->fields[i], hash);
@@ -133,7 +106,6 @@ static uint64_t hash_of(const Pipeline *pipeline) {
 
 bool pipeline_load(Pipeline *pipeline, const ValueItem *item, const Environment *environment,
                    Problems *problems) {
-    int64_t memory_limit = environment->memory_limit;
     size_t before = problems->count;
     *pipeline = (Pipeline){.name = item->key->text, .bad = ARENA_NEW(problems->arena, BadSamples)};
     args_parse(pipeline_args, item->value, "a pipeline", pipeline, problems);
@@ -150,24 +122,7 @@ bool pipeline_load(Pipeline *pipeline, const ValueItem *item, const Environment 
         *ARENA_PUSH(problems->arena, pipeline->dataset->wanted.at, pipeline->dataset->wanted.count) =
             pipeline->fields[i].from;
 
-    Budget budget = {.limit = memory_limit};
-    Scratch scratch = {.budget = &budget};
-    Record record;
-    Error error;
-    bool has_data = pipeline->dataset && dataset_open(pipeline->dataset, &error) &&
-                    read_probe(pipeline, parsed, &record, &scratch, &error);
-    if (pipeline->dataset && !has_data) {
-        const Value *path = value_get(pipeline->source, "path");
-        problems_add(problems, (path ? path : pipeline->source)->place, "%s", error.message);
-        problems->may_pass |= error.kind == ERROR_IO || error.kind == ERROR_MEMORY;
-    }
-    Probe probe = {pipeline->dataset, &record, &scratch};
-    for (int i = 0; i < pipeline->field_count; i++)
-        if (parsed[i])
-            field_bind(&pipeline->fields[i], has_data ? &probe : NULL, max64(pipeline->batch_size, 1),
-                       memory_limit, problems);
-    scratch_destroy(&scratch);
-    if (!has_data || problems->count > before)
+    if (!probe_bind_fields(pipeline, parsed, environment->memory_limit, problems) || problems->count > before)
         return false;
     fit_shuffle(pipeline, problems);
     pairing_check(pipeline->fields, pipeline->field_count, problems);

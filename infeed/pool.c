@@ -33,7 +33,7 @@ static bool pin_threads(Pool *pool, Error *error) {
             status = pthread_setaffinity_np(pool->threads[i++], sizeof one, &one);
     }
     errno = status;
-    return status == 0 || FAIL(error, ERROR_INVALID, "cannot pin the workers: %m");
+    return status == 0 || REFUSE(error, "cannot pin the workers: %m");
 }
 
 static bool start_threads(Pool *pool, Error *error) {
@@ -53,7 +53,7 @@ static bool start_threads(Pool *pool, Error *error) {
 Pool *pool_create(const PoolOptions *options, Error *error) {
     Pool *pool = malloc(sizeof *pool);
     if (!pool) {
-        (void)FAIL_NO_MEMORY(error);
+        error_no_memory(error);
         return NULL;
     }
     *pool = (Pool){.options = *options,

@@ -29,9 +29,7 @@ bool range_resolve(const char *text, uint64_t total, uint64_t *first, uint64_t *
     uint64_t end = total;
     *first = 0;
     if (!read_bound(&rest, ':', total, first) || !read_bound(&rest, '\0', total, &end))
-        return FAIL(error, ERROR_INVALID,
-                    "range must be like [99%%, 100%%], [0, 5000] or \"-1%%:\", not \"%s\"", text);
+        return REFUSE(error, "range must be like [99%%, 100%%], [0, 5000] or \"-1%%:\", not \"%s\"", text);
     *count = end - *first;
-    return end > *first ||
-           FAIL(error, ERROR_INVALID, "the range %s holds none of the %" PRIu64 " samples", text, total);
+    return end > *first || REFUSE(error, "the range %s holds none of the %" PRIu64 " samples", text, total);
 }

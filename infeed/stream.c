@@ -96,7 +96,7 @@ static void destroy(Shared *shared) {
 Stream *stream_open(Pool *pool, const Pipeline *pipeline, const StreamOptions *options, Error *error) {
     Stream *stream = malloc(sizeof *stream);
     if (!stream) {
-        (void)FAIL_NO_MEMORY(error);
+        error_no_memory(error);
         return NULL;
     }
     *stream =

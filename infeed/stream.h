@@ -3,28 +3,10 @@
 #pragma once
 
 #include "infeed/plan.h"
+#include "infeed/pool.h"
 #include "infeed/stats.h"
 
-typedef struct Pool Pool;
 typedef struct Stream Stream;
-
-typedef struct {
-    int threads;
-    IoMethod io;
-    int64_t memory_limit;
-    bool pin_threads;
-} PoolOptions;
-
-// The part of the limit that streams leave to the workers.
-int64_t pool_headroom(const PoolOptions *options);
-
-// The worker threads and the memory budget that all streams share.
-Pool *pool_create(const PoolOptions *options, Error *error);
-// Every stream must be closed, every pinned batch released, and every pipeline that filled a cache let go.
-// Accepts NULL.
-void pool_destroy(Pool *pool);
-const Budget *pool_budget(const Pool *pool);
-const PoolOptions *pool_options(const Pool *pool);
 
 enum {
     STREAM_FEWEST_CHOSEN_SLOTS = 2,

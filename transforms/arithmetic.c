@@ -56,7 +56,7 @@ static void *allocate(Arithmetic *arithmetic, const View *view, int64_t count, E
     }
     void *memory = aligned_alloc(64, round_up(count * (int64_t)sizeof(int32_t), 64));
     if (!memory)
-        (void)FAIL_NO_MEMORY(error);
+        error_no_memory(error);
     return memory;
 }
 

@@ -46,7 +46,7 @@ static void parse_transform(Chain *chain, const Value *item, Problems *problems)
     for (int i = 0; i < chain->count; i++)
         occurrence += chain->items[i].op == op;
     chain->items[chain->count++] =
-        (Transform){op, params, name->place, .random_key = args_hash_text(op->name, occurrence)};
+        (Transform){op, params, name->place, .random_key = text_hash(op->name, occurrence)};
     chain->sample_count += op->apply != NULL;
 }
 
@@ -66,34 +66,39 @@ static bool blame(const Transform *transform, DType dtype, const Shape *shape, E
     return FAIL_AT(error, "%s on %s", transform->op->name, shape_describe(dtype, shape).chars);
 }
 
-bool chain_infer(const Transform *transform, SampleSpec *spec, Error *error) {
+static bool infer(const Transform *transform, SampleSpec *spec, Error *error) {
     const Op *op = transform->op;
-    SampleSpec before = *spec;
     if (op->takes_bytes != (spec->dtype == DTYPE_BYTES) && !op->takes_anything)
-        (void)REFUSE(error, op->takes_bytes ? "this is already decoded"
-                                            : "decode the bytes first, with decode_image for example");
-    else if (!op->infer || op->infer(transform->params, spec, error)) {
-        *spec = op->infer ? *spec : transform->learned;
-        spec->is_mask |= before.is_mask;
-        return true;
-    }
-    return blame(transform, before.dtype, &before.shape, error);
+        return REFUSE(error, op->takes_bytes ? "this is already decoded"
+                                             : "decode the bytes first, with decode_image for example");
+    if (op->infer)
+        return op->infer(transform->params, spec, error);
+    *spec = transform->learned;
+    return true;
+}
+
+bool chain_infer(const Transform *transform, SampleSpec *spec, Error *error) {
+    SampleSpec before = *spec;
+    if (!infer(transform, spec, error))
+        return blame(transform, before.dtype, &before.shape, error);
+    spec->is_mask |= before.is_mask;
+    return true;
 }
 
 bool chain_apply(const Transform *transform, Sample *sample, SampleContext *context, Error *error) {
     const Op *op = transform->op;
     const SampleSpec *learned = &transform->learned;
     if (!op->takes_bytes && !op->takes_anything && shape_elements(&sample->shape, 0) == 0)
-        return FAIL(error, ERROR_BAD_SAMPLE, "%s got an empty sample, %s", op->name,
-                    shape_describe(sample->dtype, &sample->shape).chars);
+        return FAIL_SAMPLE(error, "%s got an empty sample, %s", op->name,
+                           shape_describe(sample->dtype, &sample->shape).chars);
     context->random = (Random){.occasion = context->occasion, .key = transform->random_key};
     if (!op->apply(transform->params, sample, context, error))
         return false;
     if (op->infer || (sample->dtype == learned->dtype && sample->shape.rank == learned->shape.rank))
         return true;
-    return FAIL(error, ERROR_BAD_SAMPLE, "%s gives %s here, but %s in the first sample", op->name,
-                shape_describe(sample->dtype, &sample->shape).chars,
-                shape_describe(learned->dtype, &learned->shape).chars);
+    return FAIL_SAMPLE(error, "%s gives %s here, but %s in the first sample", op->name,
+                       shape_describe(sample->dtype, &sample->shape).chars,
+                       shape_describe(learned->dtype, &learned->shape).chars);
 }
 
 int chain_find(const Chain *chain, uint64_t random_key) {
@@ -108,10 +113,11 @@ bool chain_plan(const Transform *transform, View *view, Error *error) {
     Shape shape = view->shape;
     if (!transform->op->plan(transform->params, view, error))
         return blame(transform, dtype, &shape, error);
+    view_settle(view, view->original_place);
     int64_t row_bytes = size_multiply(shape_elements(&view->shape, 0), dtype_size(view->dtype)) / view->rows;
     if (row_bytes <= view->memory_limit)
         return true;
-    (void)REFUSE(error, "the result, %s, takes %s for each row, and memory_limit is %s",
+    error_format(error, ERROR_INVALID, "the result, %s, takes %s for each row, and memory_limit is %s",
                  shape_describe(view->dtype, &view->shape).chars, text_size(row_bytes).chars,
                  text_size(view->memory_limit).chars);
     return blame(transform, dtype, &shape, error);
@@ -126,6 +132,6 @@ bool chain_plan_until(const Chain *chain, int end, View *view, Error *error) {
 
 uint64_t chain_hash(const Chain *chain, uint64_t hash) {
     for (const Transform *transform = chain->items; transform < chain->items + chain->count; transform++)
-        hash = args_hash(transform->op->args, transform->params, args_hash_text(transform->op->name, hash));
+        hash = args_hash(transform->op->args, transform->params, text_hash(transform->op->name, hash));
     return hash;
 }

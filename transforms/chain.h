@@ -11,6 +11,7 @@ typedef struct {
     Place place;
     uint64_t random_key;
     SampleSpec learned; // for a decoder without a shape rule: what it made of the first sample
+    bool mirrors;       // what its op says of the block that it gets
 } Transform;
 
 typedef struct {

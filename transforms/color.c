@@ -2,11 +2,8 @@
 
 #include <string.h>
 
+#include "transforms/image.h"
 #include "transforms/tone.h"
-
-static inline uint8_t gray_of(const uint8_t *pixel) {
-    return (19595 * pixel[0] + 38470 * pixel[1] + 7471 * pixel[2] + 32768) >> 16;
-}
 
 static inline uint8_t blend(int base, int level, float factor) {
     int mixed = (int)((float)base + factor * (float)(level - base));
@@ -28,7 +25,7 @@ void color_brightness(const Rgb *image, double factor) {
 void color_contrast(const Rgb *image, double factor) {
     int64_t count = rgb_pixels(image), sum = 0;
     for (int64_t i = 0; i < count; i++)
-        sum += gray_of(image->data + i * RGB_CHANNELS);
+        sum += image_grey_of(image->data + i * RGB_CHANNELS);
     blend_with_level(image, (int)((sum + count / 2) / max64(count, 1)), factor);
 }
 
@@ -39,7 +36,7 @@ void color_saturation(const Rgb *image, double factor) {
     for (int64_t left = rgb_pixels(image) * RGB_CHANNELS; left > 0; left -= RUN) {
         int64_t count = min64(left, RUN);
         for (int64_t i = 0; i < count; i += RGB_CHANNELS)
-            memset(grays + i, gray_of(levels + i), RGB_CHANNELS);
+            memset(grays + i, image_grey_of(levels + i), RGB_CHANNELS);
         for (int64_t i = 0; i < count; i++)
             levels[i] = blend(grays[i], levels[i], (float)factor);
         levels += count;

@@ -81,7 +81,7 @@ static bool list_lines(Gather *gather, const View *view, const Digit *period, in
         TableEntry entry = view_resolve(view, odometer.at);
         int64_t offset = entry.offset * gather->width, first = line * gather->line_length;
         if (llabs(offset) > INT32_MAX - KERNEL_SLACK)
-            return FAIL(error, ERROR_INVALID, "this layout needs blocks of less than 2 GiB; use more blocks");
+            return REFUSE(error, "this layout needs blocks of less than 2 GiB; use more blocks");
         gather->offsets[line] = (int32_t)offset;
         if (!entry.pad)
             continue;
@@ -168,7 +168,7 @@ static int64_t group_windows(Gather *gather, int32_t discard) {
 
 static bool plan(Gather *gather, const View *view, bool may_transpose, Error *error) {
     *gather = (Gather){.width = dtype_size(view->input_dtype), .origin = view->origin.offset};
-    Digit digits[VIEW_MAX_DIGITS], period[VIEW_MAX_DIGITS];
+    Digit digits[MAX_DIGITS], period[MAX_DIGITS];
     for (int i = 0; i < view->digit_count; i++) {
         digits[i] = view->digits[i];
         digits[i].stride.channel = 0;
@@ -244,7 +244,6 @@ const uint8_t *gather_tile(const Gather *gather, const Tile *tile, const uint8_t
 
 void gather_prefetch_start(Prefetch *prefetch, const Gather *gather, const Tile *tile,
                            const uint8_t *period) {
-    enum { CACHE_LINE = 64 };
     int count = 0;
     for (int64_t i = tile->first_window; i < tile[1].first_window && count + 2 <= PREFETCH_MAX_LINES; i++) {
         for (int byte = 0; byte < WINDOW_BYTES; byte += WINDOW_BYTES - 1) {

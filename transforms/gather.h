@@ -30,7 +30,7 @@ typedef struct {
     int width; // of an element, in bytes
     int64_t line_length, line_stride;
 
-    Digit outer[VIEW_MAX_DIGITS]; // counts the periods
+    Digit outer[MAX_DIGITS]; // counts the periods
     int outer_count;
     int64_t origin;
 

@@ -1,7 +1,11 @@
 // A JPEG's Huffman table, as a list of its codes.
 #pragma once
 
-#include "transforms/seek.h"
+#include <stdio.h>
+
+#include <jpeglib.h>
+
+#include "base/common.h"
 
 enum { HUFFMAN_LONGEST = 16, HUFFMAN_END_OF_BLOCK = 0x00, HUFFMAN_SIXTEEN_ZEROS = 0xF0 };
 

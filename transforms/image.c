@@ -9,14 +9,14 @@ static const ImageCodec *const codecs[] = {&jpeg_codec, &png_codec, &webp_codec,
 
 static bool refuse_unknown(Bytes bytes, Error *error) {
     if (bytes.size == 0)
-        return FAIL(error, ERROR_BAD_SAMPLE, "the image is empty");
+        return FAIL_SAMPLE(error, "the image is empty");
     Text names = {0}, start = {0};
     for (size_t i = 0; i < COUNT_OF(codecs); i++)
         text_list(&names, codecs[i]->name);
     for (size_t i = 0; i < bytes.size && i < 12; i++)
         text_append(&start, bytes.data[i] >= ' ' && bytes.data[i] < 0x7F ? "%c" : "\\x%02x", bytes.data[i]);
-    return FAIL(error, ERROR_BAD_SAMPLE, "not an image in a known format (%s); it starts with \"%s\"",
-                names.chars, start.chars);
+    return FAIL_SAMPLE(error, "not an image in a known format (%s); it starts with \"%s\"", names.chars,
+                       start.chars);
 }
 
 const ImageCodec *image_codec_of(Bytes bytes) {
@@ -34,9 +34,9 @@ bool image_open(Image *image, Bytes bytes, Error *error) {
         return false;
     if (image->size[0] < 1 || image->size[1] < 1 ||
         size_multiply(image->size[0], image->size[1]) > IMAGE_MAX_PIXELS)
-        return FAIL(error, ERROR_BAD_SAMPLE,
-                    "the %s image declares %" PRId64 "x%" PRId64 " pixels; the limit is %" PRId64,
-                    image->codec->name, image->size[1], image->size[0], IMAGE_MAX_PIXELS);
+        return FAIL_SAMPLE(error,
+                           "the %s image declares %" PRId64 "x%" PRId64 " pixels; the limit is %" PRId64,
+                           image->codec->name, image->size[1], image->size[0], IMAGE_MAX_PIXELS);
     return true;
 }
 
@@ -65,10 +65,10 @@ Image image_from_pixels(const uint8_t *pixels, const int64_t size[2], int orient
 }
 
 void image_shrink(Image *image, Region *region, const int64_t size[2]) {
-    enum { MOST_HALVINGS = 3 };
-    if (!image->may_shrink || image->codec != &jpeg_codec)
+    if (!image->may_shrink)
         return;
-    while (image->halvings < MOST_HALVINGS && region->count[0] >= size[0] << (image->halvings + 1) &&
+    while (image->halvings < image->codec->most_halvings &&
+           region->count[0] >= size[0] << (image->halvings + 1) &&
            region->count[1] >= size[1] << (image->halvings + 1))
         image->halvings++;
     image->may_shrink = false;
@@ -134,7 +134,6 @@ static bool decode_turned(const Image *image, const Region *region, Pixels *pixe
     return true;
 }
 
-// Pillow's weights. They add up to one, so grey stays exact.
 static bool rgb_to_grey(Pixels *pixels, const Region *region, Scratch *scratch, Error *error) {
     int64_t width = region->count[1];
     uint8_t *grey = scratch_alloc(scratch, region->count[0] * width, error);
@@ -143,8 +142,7 @@ static bool rgb_to_grey(Pixels *pixels, const Region *region, Scratch *scratch, 
     for (int64_t y = 0; y < region->count[0]; y++) {
         const uint8_t *row = pixels->data + y * pixels->stride;
         for (int64_t x = 0; x < width; x++)
-            grey[y * width + x] =
-                (row[3 * x] * 19595 + row[3 * x + 1] * 38470 + row[3 * x + 2] * 7471 + 0x8000) >> 16;
+            grey[y * width + x] = image_grey_of(row + 3 * x);
     }
     *pixels = (Pixels){grey, width};
     return true;

@@ -39,6 +39,7 @@ struct ImageCodec {
     bool (*decode)(const Image *image, const Region *region, Pixels *pixels, Scratch *scratch, Error *error);
     // Optional. Empty if there is none.
     Bytes (*find_exif)(Bytes bytes);
+    int most_halvings; // that decoding can do
 };
 
 extern const ImageCodec jpeg_codec, png_codec, webp_codec, bmp_codec, gif_codec;
@@ -49,6 +50,11 @@ bool png_decode_values(const Image *image, int width, uint8_t *out, Error *error
 // For codecs that decode the whole image: returns room for it, and points `pixels` at the region there.
 uint8_t *image_canvas(const Image *image, const Region *region, Pixels *pixels, Scratch *scratch,
                       Error *error);
+
+// Pillow's weights. They add up to one, so grey stays exact.
+static inline uint8_t image_grey_of(const uint8_t *rgb) {
+    return (19595 * rgb[0] + 38470 * rgb[1] + 7471 * rgb[2] + 32768) >> 16;
+}
 
 // NULL if the bytes do not start as an image does.
 const ImageCodec *image_codec_of(Bytes bytes);

@@ -19,7 +19,7 @@ typedef struct {
 } Header;
 
 static bool refuse(const char *reason, Error *error) {
-    return FAIL(error, ERROR_BAD_SAMPLE, "cannot decode the BMP: %s", reason);
+    return FAIL_SAMPLE(error, "cannot decode the BMP: %s", reason);
 }
 
 static bool recognises(Bytes bytes) {

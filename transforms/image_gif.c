@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "base/text.h"
 #include "transforms/image_stb.h"
 
 enum { SIZE_AT = 6, FLAGS_AT = 10, BACKGROUND_AT = 11, HEADER_SIZE = 13, DESCRIPTOR_SIZE = 10 };
@@ -13,7 +14,7 @@ typedef struct {
 } Frame;
 
 static bool refuse(const char *reason, Error *error) {
-    return FAIL(error, ERROR_BAD_SAMPLE, "cannot decode the GIF: %s", reason);
+    return FAIL_SAMPLE(error, "cannot decode the GIF: %s", reason);
 }
 
 static size_t palette_size(uint8_t flags) {
@@ -51,7 +52,7 @@ static bool find_first_frame(Bytes file, Frame *frame, Error *error) {
 }
 
 static bool recognises(Bytes bytes) {
-    return bytes.size >= 6 && (memcmp(bytes.data, "GIF87a", 6) == 0 || memcmp(bytes.data, "GIF89a", 6) == 0);
+    return bytes_start_with(bytes, "GIF87a") || bytes_start_with(bytes, "GIF89a");
 }
 
 // As in Pillow, the canvas grows to hold the frame.

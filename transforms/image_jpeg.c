@@ -5,6 +5,7 @@
 #include <jerror.h>
 #include <jpeglib.h>
 
+#include "base/text.h"
 #include "transforms/seek.h"
 
 enum {
@@ -217,7 +218,7 @@ static bool run(Image *image, const Request *request, Error *error) {
 }
 
 static bool recognises(Bytes bytes) {
-    return bytes.size >= 3 && memcmp(bytes.data, "\xFF\xD8\xFF", 3) == 0;
+    return bytes_start_with(bytes, "\xFF\xD8\xFF");
 }
 
 static bool read_size(Image *image, Error *error) {
@@ -253,4 +254,4 @@ static Bytes find_exif(Bytes bytes) {
     return (Bytes){0};
 }
 
-const ImageCodec jpeg_codec = {"JPEG", recognises, read_size, decode, find_exif};
+const ImageCodec jpeg_codec = {"JPEG", recognises, read_size, decode, find_exif, .most_halvings = 3};

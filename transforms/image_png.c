@@ -98,7 +98,7 @@ static bool recognises(Bytes bytes) {
 static bool read_size(Image *image, Error *error) {
     enum { WIDTH_AT = 16, HEIGHT_AT = 20, HEADER_END = 24 };
     if (image->bytes.size < HEADER_END)
-        return FAIL(error, ERROR_BAD_SAMPLE, "cannot decode the PNG: the file is truncated");
+        return FAIL_SAMPLE(error, "cannot decode the PNG: the file is truncated");
     image->size[0] = png_get_uint_32(image->bytes.data + HEIGHT_AT);
     image->size[1] = png_get_uint_32(image->bytes.data + WIDTH_AT);
     return true;

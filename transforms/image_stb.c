@@ -20,11 +20,11 @@ bool image_stb_decode(const char *format, Bytes file, const int64_t size[2], Pix
         if (reason && strcmp(reason, "outofmem") == 0)
             return FAIL_NO_MEMORY(error);
         // The library does not set a reason for every failure, so any other may be left from another file.
-        return FAIL(error, ERROR_BAD_SAMPLE, "cannot decode the %s: it is damaged or of a rare kind", format);
+        return FAIL_SAMPLE(error, "cannot decode the %s: it is damaged or of a rare kind", format);
     }
     bool ok = height == size[0] && width == size[1];
     for (int64_t y = 0; ok && y < height; y++)
         memcpy(out.data + y * out.stride, rows + y * width * 3, size[1] * 3);
     stbi_image_free(rows);
-    return ok || FAIL(error, ERROR_BAD_SAMPLE, "cannot decode the %s: its header is damaged", format);
+    return ok || FAIL_SAMPLE(error, "cannot decode the %s: its header is damaged", format);
 }

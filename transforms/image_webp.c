@@ -11,8 +11,8 @@ enum { LIBRARY_BYTES_PER_PIXEL = 6 };
 static bool refuse(VP8StatusCode status, Error *error) {
     if (status == VP8_STATUS_OUT_OF_MEMORY)
         return FAIL_NO_MEMORY(error);
-    return FAIL(error, ERROR_BAD_SAMPLE, "cannot decode the WebP: the file is %s",
-                status == VP8_STATUS_NOT_ENOUGH_DATA ? "truncated" : "damaged");
+    return FAIL_SAMPLE(error, "cannot decode the WebP: the file is %s",
+                       status == VP8_STATUS_NOT_ENOUGH_DATA ? "truncated" : "damaged");
 }
 
 static bool recognises(Bytes bytes) {

@@ -5,7 +5,7 @@
 #include "base/common.h"
 
 // The spare bytes that a kernel may read after its input, and write after an output that says so.
-enum { KERNEL_SLACK = 64 };
+enum { KERNEL_SLACK = 64, CACHE_LINE = 64 };
 
 // Resize weights along one axis, in pairs of neighbouring taps. A weight is `high * 256 + low`, in 22 bits.
 // With `low`, both passes round to 8 bits exactly as Pillow does. Without it, the first pass keeps 6 more

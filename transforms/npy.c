@@ -3,8 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define BAD(...) FAIL(error, ERROR_BAD_SAMPLE, __VA_ARGS__)
-
 // What follows `'key':` in the header's Python dictionary.
 static const char *value_of(const char *text, const char *key) {
     const char *found = strstr(text, key);
@@ -15,29 +13,30 @@ static bool read_dtype(const char *descr, DType *dtype, Error *error) {
     static const char *const codes[] = {"b1'", "u1'", "i1'", "u2'", "i2'", "i4'",
                                         "i8'", "f2'", "V2'", "f4'", "f8'"};
     if (descr[0] != '\'' || !descr[1])
-        return BAD("the array's type is not a plain number");
+        return FAIL_SAMPLE(error, "the array's type is not a plain number");
     for (*dtype = 0; *dtype < COUNT_OF(codes); ++*dtype) {
         // NumPy saves ml_dtypes' bfloat16 as two opaque bytes.
         if (text_starts_with(descr + 2, codes[*dtype]))
             return descr[1] != '>' || dtype_size(*dtype) == 1 ||
-                   BAD("the array is big-endian; save it with astype(\"<%.2s\")", descr + 2);
+                   FAIL_SAMPLE(error, "the array is big-endian; save it with astype(\"<%.2s\")", descr + 2);
     }
-    return BAD("the array's type, %.*s, is not supported; save it with astype(\"int64\") or "
-               "astype(\"float32\"), for example",
-               (int)min64((int64_t)strcspn(descr + 1, "'"), 16), descr + 1);
+    return FAIL_SAMPLE(error,
+                       "the array's type, %.*s, is not supported; save it with astype(\"int64\") or "
+                       "astype(\"float32\"), for example",
+                       (int)min64((int64_t)strcspn(descr + 1, "'"), 16), descr + 1);
 }
 
 static bool read_shape(const char *tuple, Shape *shape, Error *error) {
     int64_t sizes[MAX_RANK];
     int rank = 0;
     if (*tuple++ != '(')
-        return BAD("the .npy header has no shape");
+        return FAIL_SAMPLE(error, "the .npy header has no shape");
     for (char *end; *(tuple += strspn(tuple, ", L")) != ')'; tuple = end) {
         if (rank == MAX_RANK - 1)
-            return BAD("the array has more than %d axes", MAX_RANK - 1);
+            return FAIL_SAMPLE(error, "the array has more than %d axes", MAX_RANK - 1);
         sizes[rank] = strtoll(tuple, &end, 10);
         if (end == tuple || sizes[rank++] < 0)
-            return BAD("the .npy header's shape is damaged");
+            return FAIL_SAMPLE(error, "the .npy header's shape is damaged");
     }
     *shape = shape_of_sample(rank, sizes);
     return true;
@@ -46,13 +45,13 @@ static bool read_shape(const char *tuple, Shape *shape, Error *error) {
 bool npy_read_header(NpyHeader *header, Bytes start, int64_t file_size, Error *error) {
     enum { VERSION_AT = 6, LENGTH_AT = 8, SHORTEST = 12 };
     if (start.size < SHORTEST || memcmp(start.data, NPY_MAGIC, VERSION_AT) != 0)
-        return BAD(file_size ? "not a .npy file" : "the file is empty");
+        return FAIL_SAMPLE(error, file_size ? "not a .npy file" : "the file is empty");
     bool is_version_1 = start.data[VERSION_AT] == 1;
     int64_t text_at = LENGTH_AT + (is_version_1 ? 2 : 4),
             length = load_le32(start.data + LENGTH_AT) & (is_version_1 ? UINT16_MAX : UINT32_MAX);
     header->data_offset = text_at + length;
     if (header->data_offset > min64((int64_t)start.size, NPY_LONGEST_HEADER))
-        return BAD("the .npy header is cut off, or longer than %d bytes", NPY_LONGEST_HEADER);
+        return FAIL_SAMPLE(error, "the .npy header is cut off, or longer than %d bytes", NPY_LONGEST_HEADER);
     char text[NPY_LONGEST_HEADER];
     memcpy(text, start.data + text_at, length);
     text[length] = '\0';
@@ -62,7 +61,35 @@ bool npy_read_header(NpyHeader *header, Bytes start, int64_t file_size, Error *e
         return false;
     int64_t needed = size_multiply(shape_elements(&header->shape, 0), dtype_size(header->dtype));
     return needed <= file_size - header->data_offset ||
-           BAD("the .npy file is cut off: %s takes %s, and it has %s",
-               shape_describe(header->dtype, &header->shape).chars, text_size(needed).chars,
-               text_size(file_size - header->data_offset).chars);
+           FAIL_SAMPLE(error, "the .npy file is cut off: %s takes %s, and it has %s",
+                       shape_describe(header->dtype, &header->shape).chars, text_size(needed).chars,
+                       text_size(file_size - header->data_offset).chars);
+}
+
+static void move_channels_last(Sample *sample) {
+    Sample old = *sample;
+    int channels = shape_find(&old.shape, 'C'), last = old.shape.rank - 1;
+    for (int axis = channels; channels >= 0 && axis <= last; axis++) {
+        int from = axis == last ? channels : axis + 1;
+        sample->shape.sizes[axis] = old.shape.sizes[from];
+        sample->shape.names[axis] = old.shape.names[from];
+        sample->strides[axis] = old.strides[from];
+    }
+}
+
+bool npy_decode(Bytes bytes, const char *given_layout, Sample *sample, Error *error) {
+    NpyHeader header;
+    if (!npy_read_header(&header, bytes, (int64_t)bytes.size, error))
+        return false;
+    const char *layout = given_layout ? given_layout : (header.shape.rank == 3 ? "DHW" : NULL);
+    if (layout && !shape_name_axes(&header.shape, layout, error)) {
+        error->kind = ERROR_BAD_SAMPLE;
+        return false;
+    }
+    *sample = sample_dense(header.dtype, &header.shape, bytes.data + header.data_offset);
+    for (int axis = 0; header.is_fortran_order && axis < header.shape.rank; axis++)
+        sample->strides[axis] = axis ? size_multiply(sample->strides[axis - 1], header.shape.sizes[axis - 1])
+                                     : dtype_size(header.dtype);
+    move_channels_last(sample);
+    return true;
 }

@@ -1,8 +1,8 @@
-// The header of NumPy's .npy format.
+// NumPy's .npy format.
 #pragma once
 
 #include "base/error.h"
-#include "transforms/tensor.h"
+#include "transforms/sample.h"
 
 #define NPY_MAGIC "\x93NUMPY"
 
@@ -18,3 +18,6 @@ typedef struct {
 
 // `start` is the file's beginning: all of it, or at least NPY_LONGEST_HEADER bytes.
 bool npy_read_header(NpyHeader *header, Bytes start, int64_t file_size, Error *error);
+
+// The sample points into the bytes. `given_layout` names the stored axes, or is NULL.
+bool npy_decode(Bytes bytes, const char *given_layout, Sample *sample, Error *error);

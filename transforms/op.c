@@ -6,7 +6,7 @@
 int op_batch_axis(const View *view, Error *error) {
     int axis = shape_find(&view->shape, 'N');
     if (axis < 0)
-        (void)REFUSE(error,
+        error_format(error, ERROR_INVALID,
                      "an earlier reshape merged the batch axis with others; move that reshape to the end");
     return axis;
 }

@@ -15,14 +15,19 @@ typedef struct {
     bool (*infer)(const void *params, SampleSpec *spec, Error *error);
     bool (*apply)(const void *params, Sample *sample, SampleContext *context, Error *error);
     bool takes_bytes, takes_anything;
-    bool is_geometric; // an image and its mask need it alike
+    bool is_geometric;      // an image and its mask need it alike
+    bool only_scales;       // so at the very end it keeps them aligned whatever its arguments
+    bool opens_image;       // the caches may then have opened or decoded it already
+    const char *shape_hint; // for when a field with it comes out in another shape
+    // Optional, with `opens_image`: whether its pixels depend on their being decoded late.
+    bool (*downscales)(const void *params);
     // Optional: the name of a field that it wants to look at, or NULL.
     const char *(*guide_name)(const void *params);
 
     // A tensor transform has this one.
     bool (*plan)(const void *params, View *view, Error *error);
     // Optional: whether it is geometric too. Other changes of layout are the model's to know of.
-    bool (*mirrors)(const void *params);
+    bool (*mirrors)(const void *params, const View *view);
     // Optional: whether it wants to see each sample's elements, as the transforms before leave them, so
     // that a bad sample is found before it joins a block.
     bool (*inspects)(const void *params);
@@ -32,14 +37,8 @@ typedef struct {
 // Ends with NULL.
 extern const Op *const ops[];
 
-// The caches know this one.
-extern const Op op_decode_image;
-bool op_downscales(const Op *op, const void *params);
-
 // The largest size of an axis that a transform may ask for.
 #define OP_MAX_SIZE 1e6
-
-#define REFUSE(error, ...) FAIL(error, ERROR_INVALID, __VA_ARGS__)
 
 // Checks that ops share.
 

@@ -16,7 +16,7 @@ bool pass_plan(Pass *pass, const View *view, Error *error) {
                    .mixes_rows = view->mixes_rows};
     if (!gather_plan(&pass->gather, view, error) || !arithmetic_plan(&pass->arithmetic, view, error))
         return false;
-    Digit digits[VIEW_MAX_DIGITS];
+    Digit digits[MAX_DIGITS];
     memcpy(digits, view->digits, sizeof digits);
     int count = digits_simplify(digits, view->digit_count);
     pass->is_identity = view->step_count == 0 && !view->table && pass->elements == view->input_elements &&
@@ -32,22 +32,22 @@ void pass_destroy(Pass *pass) {
     arithmetic_destroy(&pass->arithmetic);
 }
 
-// A stretch of a tile.
+// A portion of a tile.
 typedef struct {
     uint8_t *out;
     const uint8_t *in;
     int64_t first;       // within the period
     const PadSpan *span; // the first that does not end before it
-} Stretch;
+} Portion;
 
-static void fill_pads(const Gather *gather, const Stage *stage, uint8_t *elements, const Stretch *stretch,
+static void fill_pads(const Gather *gather, const Stage *stage, uint8_t *elements, const Portion *portion,
                       int64_t count) {
-    int64_t end = stretch->first + count;
-    for (const PadSpan *span = stretch->span;
+    int64_t end = portion->first + count;
+    for (const PadSpan *span = portion->span;
          span && span < gather->spans + gather->span_count && span->first < end; span++) {
-        int64_t first = max64(span->first, stretch->first);
+        int64_t first = max64(span->first, portion->first);
         if (span->step == stage->number)
-            cast_fill(elements + (first - stretch->first) * dtype_size(stage->step.to), stage->step.to,
+            cast_fill(elements + (first - portion->first) * dtype_size(stage->step.to), stage->step.to,
                       stage->step.a, min64(span->end, end) - first);
     }
 }
@@ -59,35 +59,35 @@ static void copy_out(uint8_t *out, const uint8_t *in, int64_t size, bool bypass_
         memcpy(out, in, size);
 }
 
-static void run_chunk(const Pass *pass, const Stretch *stretch, Chunk chunk, bool bypass_cache,
+static void run_chunk(const Pass *pass, const Portion *portion, Chunk chunk, bool bypass_cache,
                       uint8_t *spare) {
     const Gather *gather = &pass->gather;
     const Stage *stages = pass->arithmetic.stages;
-    const PadSpan *span = stretch->span;
+    const PadSpan *span = portion->span;
     bool has_pads =
-        span && span < gather->spans + gather->span_count && span->first < stretch->first + chunk.count;
+        span && span < gather->spans + gather->span_count && span->first < portion->first + chunk.count;
     int count = pass->arithmetic.stage_count;
     while (count > 0 && stages[count - 1].step.kind == STEP_PAD && !has_pads)
         count--;
     // A tile with padding is never the input itself, so a pad may write to it.
-    uint8_t *current = (uint8_t *)stretch->in;
+    uint8_t *current = (uint8_t *)portion->in;
     for (int i = 0; i < count; i++) {
         if (stages[i].step.kind == STEP_PAD) {
-            fill_pads(gather, &stages[i], current, stretch, chunk.count);
+            fill_pads(gather, &stages[i], current, portion, chunk.count);
             continue;
         }
         // Only the kernel that normalizes bytes can bypass the cache by itself.
         bool can_bypass = stages[i].step.kind == STEP_NORMALIZE && stages[i].step.from == DTYPE_UINT8;
         if (i == count - 1 && (can_bypass || !bypass_cache)) {
             chunk.bypass_cache = bypass_cache;
-            arithmetic_run(&stages[i], stretch->out, current, &chunk);
+            arithmetic_run(&stages[i], portion->out, current, &chunk);
             return;
         }
         uint8_t *next = current == spare ? spare + CHUNK_BYTES : spare;
         arithmetic_run(&stages[i], next, current, &chunk);
         current = next;
     }
-    copy_out(stretch->out, current, chunk.count * dtype_size(pass->dtype), bypass_cache);
+    copy_out(portion->out, current, chunk.count * dtype_size(pass->dtype), bypass_cache);
 }
 
 // Where a tile lies.
@@ -104,20 +104,20 @@ static void run_tile(const Pass *pass, const Spot *spot, uint8_t *out, Prefetch 
     bool bypass_cache = pass->elements * width > LARGEST_CACHED_OUTPUT;
     int64_t first = tile->first_line * gather->line_length, end = tile[1].first_line * gather->line_length;
     int64_t most = next->rows_left ? PREFETCH_INTERVAL / gather->width : CHUNK_ELEMENTS;
-    Stretch stretch = {out + (spot->base + first) * width,
+    Portion portion = {out + (spot->base + first) * width,
                        gather_tile(gather, tile, spot->period, scratch + 2 * CHUNK_BYTES), first,
                        gather->spans ? gather->spans + tile->first_span : NULL};
-    while (stretch.first < end) {
+    while (portion.first < end) {
         Chunk chunk =
-            arithmetic_chunk(&pass->arithmetic, spot->base + stretch.first, min64(end - stretch.first, most));
+            arithmetic_chunk(&pass->arithmetic, spot->base + portion.first, min64(end - portion.first, most));
         gather_prefetch(next, chunk.count);
-        run_chunk(pass, &stretch, chunk, bypass_cache, scratch);
-        stretch.out += chunk.count * width;
-        stretch.in += chunk.count * gather->width;
-        stretch.first += chunk.count;
-        while (stretch.span && stretch.span < gather->spans + gather->span_count &&
-               stretch.span->end <= stretch.first)
-            stretch.span++;
+        run_chunk(pass, &portion, chunk, bypass_cache, scratch);
+        portion.out += chunk.count * width;
+        portion.in += chunk.count * gather->width;
+        portion.first += chunk.count;
+        while (portion.span && portion.span < gather->spans + gather->span_count &&
+               portion.span->end <= portion.first)
+            portion.span++;
     }
 }
 

@@ -7,7 +7,7 @@
 enum { TENSORFLOW_CUBIC_STEPS = 1024 };
 // Beyond this, the lanes' tables would push the rows out of the cache.
 enum { MOST_LANE_COLUMNS = 2048 };
-enum { CACHE_LINE = 64, ROWS_AHEAD = 4 };
+enum { ROWS_AHEAD = 4 };
 
 static double kernel_weight(ResizeMethod method, double distance) {
     const double a = -0.5;

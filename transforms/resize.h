@@ -5,6 +5,8 @@
 #include "base/scratch.h"
 #include "transforms/kernels.h"
 
+static_assert((int)SCRATCH_SLACK >= KERNEL_SLACK, "kernels work on scratch");
+
 typedef enum { RESIZE_AUTO, RESIZE_BILINEAR, RESIZE_NEAREST, RESIZE_BICUBIC } ResizeMethod;
 
 typedef struct {

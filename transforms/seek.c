@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "transforms/huffman.h"
+#include "transforms/seek.h"
 
 enum {
     NARROWEST_IMAGE = 3 * SEEK_STRIP,

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "transforms/huffman.h"
+#include "transforms/seek.h"
 
 enum {
     WINDOW_BITS = 11,
@@ -217,7 +218,7 @@ bool seek_walk(const SeekScan *scan, int64_t rows, SeekMark *marks, Scratch *scr
         return false;
     size_t size = unstuff(plain, scan->file.data + scan->start, scan->file.data + scan->file.size);
     if (!walk(scan, rows, marks, tables, (Bytes){plain, size}))
-        return FAIL(error, ERROR_BAD_SAMPLE, "the JPEG cannot be marked");
+        return FAIL_SAMPLE(error, "the JPEG cannot be marked");
     restuff(scan, marks, seek_mark_count(scan, rows));
     return true;
 }

@@ -95,9 +95,9 @@ bool shape_name_axes(Shape *shape, const char *layout, Error *error) {
     for (const char *name = layout; ok && *name; name++)
         ok = *name == '?' || !strchr(name + 1, *name);
     if (!ok)
-        return FAIL(error, ERROR_INVALID,
-                    "layout needs a letter for each of the sample's %d axes: D, H, W and C once each, or ?",
-                    shape->rank);
+        return REFUSE(error,
+                      "layout needs a letter for each of the sample's %d axes: D, H, W and C once each, or ?",
+                      shape->rank);
     memcpy(shape->names, layout, shape->rank);
     return true;
 }

@@ -3,58 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static Counters counters_add(Counters base, Counters stride, int64_t times) {
-    return (Counters){base.offset + stride.offset * times, base.channel + stride.channel * times,
-                      base.index + stride.index * times};
-}
-
-static Counters counters_scale(Counters stride, int64_t times) {
-    return counters_add((Counters){0}, stride, times);
-}
-
-int64_t digits_product(const Digit *digits, int count) {
-    int64_t product = 1;
-    for (int i = 0; i < count; i++)
-        product = size_multiply(product, digits[i].size);
-    return product;
-}
-
-int digits_simplify(Digit *digits, int count) {
-    int kept = 0;
-    for (int i = 0; i < count; i++) {
-        Digit digit = digits[i];
-        Counters span = counters_scale(digit.stride, digit.size);
-        if (digit.size == 1)
-            continue;
-        if (kept > 0 && memcmp(&digits[kept - 1].stride, &span, sizeof span) == 0)
-            digit.size *= digits[--kept].size;
-        digits[kept++] = digit;
-    }
-    return kept;
-}
-
-void odometer_start(Odometer *odometer, const Digit *digits, int count, Counters origin, int64_t position) {
-    odometer->digits = digits;
-    odometer->count = count;
-    odometer->at = origin;
-    for (int i = count - 1; i >= 0; i--) {
-        odometer->values[i] = position % digits[i].size;
-        odometer->at = counters_add(odometer->at, digits[i].stride, odometer->values[i]);
-        position /= digits[i].size;
-    }
-}
-
-void odometer_advance(Odometer *odometer) {
-    for (int i = odometer->count - 1; i >= 0; i--) {
-        const Digit *digit = &odometer->digits[i];
-        bool carries = ++odometer->values[i] == digit->size;
-        odometer->at = counters_add(odometer->at, digit->stride, carries ? 1 - digit->size : 1);
-        if (!carries)
-            return;
-        odometer->values[i] = 0;
-    }
-}
-
 TableEntry view_resolve(const View *view, Counters at) {
     TableEntry entry = view->table ? view->table[at.index] : (TableEntry){0};
     return (TableEntry){entry.offset + at.offset, (int32_t)(entry.channel + at.channel), entry.pad};
@@ -93,12 +41,8 @@ void view_destroy(View *view) {
     view->table = NULL;
 }
 
-void view_reshape(View *view, const Shape *shape) {
-    view->shape = *shape;
-}
-
 static void replace_digits(View *view, int first, int end, const Digit *digits, int count) {
-    assert(view->digit_count + count - (end - first) <= VIEW_MAX_DIGITS);
+    assert(view->digit_count + count - (end - first) <= MAX_DIGITS);
     memmove(view->digits + first + count, view->digits + end, (view->digit_count - end) * sizeof(Digit));
     memcpy(view->digits + first, digits, count * sizeof(Digit));
     view->digit_count += count - (end - first);
@@ -127,7 +71,7 @@ static int64_t map_source(const AxisMap *map, int64_t old_size, int64_t i) {
 // Replaces some digits with one that runs along the innermost axis of a new table. The other digits that
 // use the table become its outer axes.
 static bool tabulate(View *view, int first, int end, const AxisMap *map, Error *error) {
-    Digit others[VIEW_MAX_DIGITS];
+    Digit others[MAX_DIGITS];
     int other_count = 0;
     int64_t size = map->count;
     for (int i = 0; i < view->digit_count; i++) {
@@ -139,8 +83,8 @@ static bool tabulate(View *view, int first, int end, const AxisMap *map, Error *
     int64_t bytes = size_multiply(size, sizeof(TableEntry)),
             old_size = digits_product(view->digits + first, end - first);
     if (bytes > view->memory_limit)
-        return FAIL(error, ERROR_INVALID, "planning it takes %s, and memory_limit is %s",
-                    text_size(bytes).chars, text_size(view->memory_limit).chars);
+        return REFUSE(error, "planning it takes %s, and memory_limit is %s", text_size(bytes).chars,
+                      text_size(view->memory_limit).chars);
     TableEntry *table = malloc(bytes);
     if (!table)
         return FAIL_NO_MEMORY(error);
@@ -241,7 +185,7 @@ bool view_rearrange(View *view, int rank, const int64_t *sizes, const int *order
     int starts[2 * MAX_RANK + 1], count = 0;
     if (!align(view, rank, sizes, starts, error))
         return false;
-    Digit moved[VIEW_MAX_DIGITS];
+    Digit moved[MAX_DIGITS];
     for (int axis = 0; axis < rank; axis++)
         for (int i = starts[order[axis]]; i < starts[order[axis] + 1]; i++)
             moved[count++] = view->digits[i];
@@ -265,7 +209,7 @@ bool view_insert_axis(View *view, int axis, Error *error) {
     Shape *shape = &view->shape;
     int places[MAX_RANK];
     if (shape->rank == MAX_RANK)
-        return FAIL(error, ERROR_INVALID, "a block may have at most %d axes", MAX_RANK);
+        return REFUSE(error, "a block may have at most %d axes", MAX_RANK);
     memcpy(places, view->original_place, sizeof places);
     bool is_channels = axis == shape->rank && shape_find(shape, 'C') < 0 && shape_find(shape, 'N') >= 0;
     for (int i = shape->rank; i > axis; i--) {
@@ -285,7 +229,7 @@ static bool resize_axis(View *view, int axis, int64_t size, Error *error) {
     Shape shape = view->shape;
     shape.sizes[axis] = size;
     if (size_multiply(shape_elements(&shape, 0), sizeof(int64_t)) >= SIZE_SATURATED)
-        return FAIL(error, ERROR_INVALID, "the size of the result overflows");
+        return REFUSE(error, "the size of the result overflows");
     view->shape = shape;
     return true;
 }
@@ -340,7 +284,7 @@ bool view_add_step(View *view, Step step, int channel_axis, Error *error) {
     step.radix = view->channel_radix;
     step.channels = channel_axis < 0 ? 1 : view->shape.sizes[channel_axis];
     if (view->step_count == VIEW_MAX_STEPS || size_multiply(step.radix, step.channels) > INT32_MAX)
-        return FAIL(error, ERROR_INVALID, "too much arithmetic comes before it in this field");
+        return REFUSE(error, "too much arithmetic comes before it in this field");
     int first = 0, end = 0;
     if (step.channels > 1 && !find_axis(view, channel_axis, &first, &end, error))
         return false;

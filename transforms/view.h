@@ -8,16 +8,8 @@
 #pragma once
 
 #include "base/error.h"
+#include "transforms/digits.h"
 #include "transforms/tensor.h"
-
-typedef struct {
-    int64_t offset, channel, index;
-} Counters;
-
-typedef struct {
-    int64_t size;
-    Counters stride;
-} Digit;
 
 typedef struct {
     int64_t offset;
@@ -46,7 +38,7 @@ typedef struct {
     int mean_count, std_count; // 1, or `channels`
 } Step;
 
-enum { VIEW_MAX_DIGITS = 80, VIEW_MAX_STEPS = 96 };
+enum { VIEW_MAX_STEPS = 96 };
 
 typedef struct {
     DType input_dtype, dtype;
@@ -62,7 +54,7 @@ typedef struct {
     int64_t rows, row_stride;
     bool mixes_rows;
 
-    Digit digits[VIEW_MAX_DIGITS];
+    Digit digits[MAX_DIGITS];
     int digit_count;
     Counters origin;
     TableEntry *table;
@@ -78,10 +70,8 @@ typedef struct {
 void view_init(View *view, DType dtype, const Shape *sample, int64_t rows, int64_t memory_limit);
 void view_destroy(View *view);
 
-// The primitives that the ops are made of. They know nothing of the batch axis: an op calls `view_settle`
-// when it is done.
-
-void view_reshape(View *view, const Shape *shape);
+// The primitives that the ops are made of. They know nothing of the batch axis, so an op that moves axes
+// calls `view_settle`.
 
 // Axis `i` of the result is axis `order[i]` of the `rank` axes with these sizes. The result has `shape`.
 bool view_rearrange(View *view, int rank, const int64_t *sizes, const int *order, const Shape *shape,
@@ -118,21 +108,6 @@ bool view_add_step(View *view, Step step, int channel_axis, Error *error);
 // Notes where the batch axis is now. `places` sort the axes into their original order; NULL keeps the present
 // one. The batch axis always sorts first.
 void view_settle(View *view, const int *places);
-
-// Drops digits of size 1 and joins neighbours that count as one. Returns the new count.
-int digits_simplify(Digit *digits, int count);
-
-// Counts through some digits.
-typedef struct {
-    const Digit *digits;
-    int count;
-    int64_t values[VIEW_MAX_DIGITS];
-    Counters at;
-} Odometer;
-
-void odometer_start(Odometer *odometer, const Digit *digits, int count, Counters origin, int64_t position);
-void odometer_advance(Odometer *odometer);
-int64_t digits_product(const Digit *digits, int count);
 
 // The counters, with the table's entry added in.
 TableEntry view_resolve(const View *view, Counters at);

@@ -76,8 +76,7 @@ static void fill_and_drop_ends(WarpRow *row, const Rgb *image, const uint8_t *fi
 bool warp_affine(const Rgb *image, Affine map, WarpMethod method, const uint8_t fill[RGB_CHANNELS],
                  Scratch *scratch, Error *error) {
     if (max64(image->height, image->width) > LONGEST_SIDE)
-        return FAIL(error, ERROR_BAD_SAMPLE, "a side of more than %" PRId64 " pixels cannot be warped",
-                    LONGEST_SIDE);
+        return FAIL_SAMPLE(error, "a side of more than %" PRId64 " pixels cannot be warped", LONGEST_SIDE);
     if (rgb_pixels(image) == 0)
         return true;
     int64_t stride = (image->width + 2 * BORDER) * RGB_CHANNELS;

@@ -1,13 +1,13 @@
 """A first convolution on SpaceToDepth input: its equivalent filter, and the transforms to ask for."""
 
 import math
-import operator
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from infeedd.checks import whole
 from infeedd.errors import InvalidArgumentError
 
 Order = Literal["tensorflow", "torch"]
@@ -69,7 +69,7 @@ def space_to_depth_convolution(
     if sorted(layout) != sorted(f"{spatial}IO"):
         raise InvalidArgumentError(f"filter_layout must be some order of {spatial}IO, not {layout!r}")
 
-    block = _whole("block_size", block_size, least=2)
+    block = whole("block_size", block_size, least=2)
     kernels = [filter.shape[layout.index(axis)] for axis in spatial]
     strides = _per_axis("stride", stride, len(spatial))
     sizes = _per_axis("input_size", input_size, len(spatial))
@@ -117,19 +117,13 @@ def recommend_layout(
     # A block wider than the kernel would mostly be multiplied by zeros.
     widest = min(common, *_per_axis("kernel_size", kernel_size, rank))
     block = None
-    if _whole("channels", channels, least=1) <= _FEW_CHANNELS:
+    if whole("channels", channels, least=1) <= _FEW_CHANNELS:
         block = next((size for size in range(widest, 1, -1) if common % size == 0), None)
 
-    many_rows = _whole("rows_per_device", rows_per_device, least=1) > _FEW_ROWS
+    many_rows = whole("rows_per_device", rows_per_device, least=1) > _FEW_ROWS
     layout = _SPATIAL_AXES[rank] + ("CN" if many_rows else "NC")
     transforms: list[dict[str, Any]] = [{"space_to_depth": {"block_size": block}}] if block else []
     return Recommendation(block, layout, [*transforms, {"transpose": layout}])
-
-
-def _whole(name: str, value: Any, least: int) -> int:
-    if not hasattr(value, "__index__") or value < least:
-        raise InvalidArgumentError(f"{name} must be a whole number from {least}, not {value!r}")
-    return operator.index(value)
 
 
 def _spread(name: str, value: Any, count: int) -> list[Any]:
@@ -140,7 +134,7 @@ def _spread(name: str, value: Any, count: int) -> list[Any]:
 
 
 def _per_axis(name: str, value: Any, count: int, least: int = 1) -> tuple[int, ...]:
-    return tuple(_whole(name, number, least) for number in _spread(name, value, count))
+    return tuple(whole(name, number, least) for number in _spread(name, value, count))
 
 
 def _padding_pairs(

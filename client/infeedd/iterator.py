@@ -1,7 +1,6 @@
 """The batches of one pipeline, in order, from one daemon or several and across their restarts."""
 
 import logging
-import operator
 import os
 import time
 import warnings
@@ -9,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, SupportsIndex, TypeVar, get_args
 
 from infeedd import errors, lifetime
+from infeedd.checks import whole
 from infeedd.fleet import Fleet
 from infeedd.roster import Addresses, Roster
 from infeedd.spec import Batch, BatchFormat
@@ -28,14 +28,6 @@ _LONGEST_RETRY_S = 1.0
 _HANDBACK_S = 2.0
 
 
-def _whole(name: str, value: Any, least: int, limit: int) -> int:
-    if not hasattr(value, "__index__") or not least <= value < limit:
-        raise errors.InvalidArgumentError(
-            f"{name} must be a whole number from {least} to {limit - 1}, not {value!r}"
-        )
-    return operator.index(value)
-
-
 def _select_blocks(request: infeed_pb2.Open, shard: Any) -> int | None:
     """Fills in the request's blocks. Returns how many are stacked, or None for a single bare one."""
     try:
@@ -44,9 +36,9 @@ def _select_blocks(request: infeed_pb2.Open, shard: Any) -> int | None:
         raise errors.InvalidArgumentError(
             f"shard must be (block, count) or (list of blocks, count), not {shard!r}"
         ) from None
-    request.block_count = _whole("shard's count", count, 1, 2**32)
+    request.block_count = whole("shard's count", count, 1, 2**32)
     stacked = isinstance(wanted, Iterable)
-    request.blocks.extend(_whole("shard's block", b, 0, count) for b in (wanted if stacked else [wanted]))
+    request.blocks.extend(whole("shard's block", b, 0, count) for b in (wanted if stacked else [wanted]))
     if not request.blocks:
         raise errors.InvalidArgumentError("shard's list of blocks is empty")
     return len(request.blocks) if stacked else None
@@ -88,7 +80,7 @@ class Iterator:
             raise errors.InvalidArgumentError(
                 f"transport must be one of {get_args(Transport)}, not {transport!r}"
             )
-        start_step = _whole("start_step", start_step, 0, 2**63)
+        start_step = whole("start_step", start_step, 0)
         if state is not None and start_step:
             raise errors.InvalidArgumentError("give state or start_step, not both")
         saved_position = 0 if state is None else position_of(state)
@@ -96,11 +88,11 @@ class Iterator:
         self._request = infeed_pb2.Open(pipeline=pipeline)
         stacked_blocks = _select_blocks(self._request, shard)
         if batch_size is not None:
-            self._request.batch_size = _whole("batch_size", batch_size, 1, 2**32)
+            self._request.batch_size = whole("batch_size", batch_size, 1, 2**32)
         if seed is not None:
-            self._request.seed = _whole("seed", seed, 0, 2**64)
+            self._request.seed = whole("seed", seed, 0, 2**64)
         if epochs is not None:
-            self._request.epochs = 0 if epochs == "forever" else _whole("epochs", epochs, 1, 2**64)
+            self._request.epochs = 0 if epochs == "forever" else whole("epochs", epochs, 1, 2**64)
 
         self._roster = Roster(address)
         self._wanted_transport = transport
@@ -168,7 +160,7 @@ class Iterator:
 
     def get_state(self, step: int | None = None) -> dict[str, Any]:
         """A JSON-able checkpoint from which the next batch is `step`; by default, the one not yet taken."""
-        position = self._position if step is None else self._position_at(_whole("step", step, 0, 2**63))
+        position = self._position if step is None else self._position_at(whole("step", step, 0))
         return make_state(self._opened, position)
 
     def set_state(self, state: Mapping[str, Any]) -> None:

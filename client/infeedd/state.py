@@ -1,9 +1,9 @@
 """An iterator's checkpoint: a position, and what identifies the sequence that it points into."""
 
-import operator
 from collections.abc import Mapping
 from typing import Any
 
+from infeedd.checks import whole
 from infeedd.errors import PipelineChangedError, StateError
 from infeedd.v1 import infeed_pb2
 
@@ -22,11 +22,7 @@ def _entry(state: Mapping[str, Any], key: str) -> Any:
 
 
 def _count(state: Mapping[str, Any], key: str) -> int:
-    value = _entry(state, key)
-    # Not isinstance(int): checkpoint libraries hand integers back as NumPy scalars.
-    if not hasattr(value, "__index__") or not 0 <= value < 2**63:
-        raise StateError(f'the state\'s "{key}" must be a whole number from 0, not {value!r}')
-    return operator.index(value)
+    return whole(f'the state\'s "{key}"', _entry(state, key), 0, error=StateError)
 
 
 def make_state(opened: infeed_pb2.Opened, position: int) -> dict[str, Any]:

@@ -5,10 +5,11 @@
 #include <stdlib.h>
 
 #include "base/host.h"
+#include "base/wire.h"
+#include "infeed/formats.h"
 #include "infeed/formats/example.h"
 #include "infeed/formats/riegeli.h"
 #include "infeed/formats/tfrecord.h"
-#include "infeed/formats/wire.h"
 #include "infeed/index.h"
 
 #define POSTSCRIPT_MAGIC 0x71930E704FDAE05E
@@ -22,15 +23,6 @@ enum {
     ENTRY_DECODED_SIZE = 2,
     ENTRY_COUNT = 3
 };
-
-#define BAD(...) FAIL(error, ERROR_BAD_SAMPLE, __VA_ARGS__)
-
-static uint64_t number_in(Bytes message, uint64_t number) {
-    for (WireField field; wire_field(&message, &field);)
-        if (field.number == number)
-            return field.value;
-    return 0;
-}
 
 // Files are read while they load, before the daemon's budget exists.
 typedef struct {
@@ -59,29 +51,30 @@ static bool read_footer(Loader *loader, FileIndex *index, bool *has_large_groups
     if (!scanner_head(loader->scanner, &head, error))
         return false;
     if (!riegeli_recognises(head))
-        return BAD(size ? "not an ArrayRecord file" : "the file is empty");
+        return FAIL_SAMPLE(error, size ? "not an ArrayRecord file" : "the file is empty");
     if (size % RIEGELI_BLOCK != 0 || !load_chunk(loader, last_block, size, &records, error) ||
         !riegeli_next(&records, &record, error) ||
-        number_in(record, POSTSCRIPT_MAGIC_FIELD) != POSTSCRIPT_MAGIC)
-        return BAD("the file is cut off, or is plain Riegeli: it does not end with ArrayRecord's postscript");
-    uint64_t footer = number_in(record, POSTSCRIPT_FOOTER), previous = 0;
+        wire_find(record, POSTSCRIPT_MAGIC_FIELD).value != POSTSCRIPT_MAGIC)
+        return FAIL_SAMPLE(
+            error, "the file is cut off, or is plain Riegeli: it does not end with ArrayRecord's postscript");
+    uint64_t footer = wire_find(record, POSTSCRIPT_FOOTER).value, previous = 0;
     if (footer >= (uint64_t)last_block)
-        return BAD("the postscript is damaged");
+        return FAIL_SAMPLE(error, "the postscript is damaged");
     if (!load_chunk(loader, (int64_t)footer, last_block, &records, error) ||
         !riegeli_next(&records, &record, error))
         return FAIL_AT(error, "the footer");
     while (records.count > 0) {
         if (!riegeli_next(&records, &record, error))
             return false;
-        uint64_t offset = number_in(record, ENTRY_OFFSET), count = number_in(record, ENTRY_COUNT);
+        uint64_t offset = wire_find(record, ENTRY_OFFSET).value, count = wire_find(record, ENTRY_COUNT).value;
         // Riegeli pads a chunk to at least a byte for each record.
         if (offset <= previous || offset >= footer || count > footer - offset || index->sample_count > offset)
-            return BAD("the footer is damaged");
+            return FAIL_SAMPLE(error, "the footer is damaged");
         if (!index_add_word(index, previous = offset, error) ||
             !index_add_word(index, index->sample_count, error))
             return false;
         index->sample_count += count;
-        *has_large_groups |= count > 1 && number_in(record, ENTRY_DECODED_SIZE) > LARGEST_CHEAP_GROUP;
+        *has_large_groups |= count > 1 && wire_find(record, ENTRY_DECODED_SIZE).value > LARGEST_CHEAP_GROUP;
     }
     return index_add_word(index, footer, error) && index_add_word(index, index->sample_count, error);
 }
@@ -143,7 +136,10 @@ static const uint64_t *chunk_of(const Record *record) {
     size_t low = 0, high = index->word_count / 2 - 1;
     while (high - low > 1) {
         size_t middle = (low + high) / 2;
-        *(index->words[2 * middle + 1] <= (uint64_t)record->number ? &low : &high) = middle;
+        if (index->words[2 * middle + 1] <= (uint64_t)record->number)
+            low = middle;
+        else
+            high = middle;
     }
     return index->words + 2 * low;
 }

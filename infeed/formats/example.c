@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "infeed/formats/wire.h"
+#include "base/wire.h"
 
 // Field numbers. Example, Features and the three lists each have only field 1.
 enum { ONLY_FIELD = 1, ENTRY_KEY = 1, ENTRY_VALUE = 2, BYTES_LIST = 1, FLOAT_LIST = 2, INT64_LIST = 3 };
@@ -64,8 +64,8 @@ static int64_t read_numbers(Bytes list, DType dtype, void *out) {
 }
 
 static bool fail_damaged(Error *error) {
-    return FAIL(error, ERROR_BAD_SAMPLE,
-                "the record is not a tf.Example; `from: " EXAMPLE_WHOLE_RECORD "` gives its bytes");
+    return FAIL_SAMPLE(error,
+                       "the record is not a tf.Example; `from: " EXAMPLE_WHOLE_RECORD "` gives its bytes");
 }
 
 static bool read_bytes(Bytes list, const char *name, Sample *sample, Error *error) {
@@ -75,8 +75,7 @@ static bool read_bytes(Bytes list, const char *name, Sample *sample, Error *erro
         *sample = sample_from_bytes(value);
     if (is_damaged)
         return fail_damaged(error);
-    return count == 1 ||
-           FAIL(error, ERROR_BAD_SAMPLE, "feature \"%s\" holds %d strings, not one", name, count);
+    return count == 1 || FAIL_SAMPLE(error, "feature \"%s\" holds %d strings, not one", name, count);
 }
 
 bool example_feature(const Dataset *dataset, const Record *record, const char *name, Sample *sample,

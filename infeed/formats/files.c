@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "infeed/dataset.h"
+#include "infeed/store/lines.h"
+#include "infeed/store/listing.h"
 
 typedef struct {
     const Value *patterns;
@@ -17,8 +19,6 @@ static const Arg args[] = {
         .optional = true),
     {0},
 };
-
-#define INVALID(...) FAIL(error, ERROR_INVALID, __VA_ARGS__)
 
 static const Value *patterns_of(const Dataset *dataset) {
     return ((const Params *)dataset->params)->patterns;
@@ -42,36 +42,32 @@ static bool add_matched_keys(Arena *arena, const Value *pattern, Paths *keys, Er
     return true;
 }
 
-static int compare_keys(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static bool list_keys(Dataset *dataset, Paths *keys, Error *error) {
     const Params *params = dataset->params;
     const Value *patterns = params->patterns;
     if (patterns->kind != VALUE_MAP || patterns->count == 0 || patterns->count > RECORD_MAX_PARTS)
-        return INVALID("patterns must map 1 to %d features to paths, as in {image: images/*.jpg}",
-                       RECORD_MAX_PARTS);
+        return REFUSE(error, "patterns must map 1 to %d features to paths, as in {image: images/*.jpg}",
+                      RECORD_MAX_PARTS);
     for (size_t i = 0; i < patterns->count; i++) {
         const char *text = patterns->items[i].value->text, *star = strchr(text, '*');
         if (patterns->items[i].value->kind != VALUE_SCALAR)
-            return INVALID("the pattern of \"%s\" must be one path, not %s", patterns->items[i].key->text,
-                           value_describe(dataset->arena, patterns->items[i].value));
+            return REFUSE(error, "the pattern of \"%s\" must be one path, not %s",
+                          patterns->items[i].key->text,
+                          value_describe(dataset->arena, patterns->items[i].value));
         if (!star || strchr(star + 1, '*') || strpbrk(text, "?[{\\"))
-            return INVALID("the pattern \"%s\" needs exactly one *, and no other wildcard", text);
+            return REFUSE(error, "the pattern \"%s\" needs exactly one *, and no other wildcard", text);
         if (!params->keys && !add_matched_keys(dataset->arena, patterns->items[i].value, keys, error))
             return false;
     }
-    if (params->keys && !files_read_lines(params->keys, dataset->arena, keys, error))
+    if (params->keys && !lines_read(params->keys, dataset->arena, keys, error))
         return false;
     size_t count = keys->count;
-    if (count > 0)
-        qsort(keys->at, count, sizeof *keys->at, compare_keys);
+    paths_sort(keys);
     keys->count = 0;
     for (size_t i = 0; i < count; i++) {
         bool is_repeat = keys->count > 0 && strcmp(keys->at[i], keys->at[keys->count - 1]) == 0;
         if (is_repeat && params->keys)
-            return INVALID("%s names \"%s\" twice", params->keys, keys->at[i]);
+            return REFUSE(error, "%s names \"%s\" twice", params->keys, keys->at[i]);
         if (!is_repeat && (keys->at[i][0] || !params->keys))
             keys->at[keys->count++] = keys->at[i];
     }
@@ -92,9 +88,9 @@ static bool open_files(Dataset *dataset, Error *error) {
                                    ? ""
                                    : " (`keys: FILE` picks the samples to use)");
     for (size_t i = 0; i < patterns->count; i++)
-        dataset->labels_hash = args_hash_text(patterns->items[i].key->text, dataset->labels_hash);
+        dataset->labels_hash = text_hash(patterns->items[i].key->text, dataset->labels_hash);
     if (keys->count > 0) // shows how much of a name the `*` matched
-        dataset->labels_hash = args_hash_text(keys->at[0], dataset->labels_hash);
+        dataset->labels_hash = text_hash(keys->at[0], dataset->labels_hash);
     dataset->sample_count = keys->count;
     return true;
 }

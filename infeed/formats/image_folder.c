@@ -5,7 +5,10 @@
 #include <strings.h>
 
 #include "base/log.h"
+#include "infeed/formats/image_folder.h"
 #include "infeed/guess.h"
+#include "infeed/store/lines.h"
+#include "infeed/store/listing.h"
 
 typedef struct {
     const Value *path;
@@ -30,7 +33,7 @@ typedef struct {
     size_t folder_count;
 } State;
 
-static bool has_image_extension(const char *path) {
+bool image_folder_takes(const char *path) {
     static const char *const extensions[] = {".jpg", ".jpeg", ".png",  ".ppm",  ".bmp",
                                              ".pgm", ".tif",  ".tiff", ".webp", ".gif"};
     const char *dot = strrchr(path, '.');
@@ -63,7 +66,7 @@ static bool list_folders(Dataset *dataset, const char *root, Error *error) {
         if (!files_is_hidden(entry->d_name) && fstatat(dirfd(folder), entry->d_name, &status, 0) == 0 &&
             S_ISDIR(status.st_mode))
             *ARENA_PUSH(dataset->arena, state->folders, state->folder_count) =
-                (Class){arena_printf(dataset->arena, "%s", entry->d_name), -1};
+                (Class){arena_strdup(dataset->arena, entry->d_name), -1};
     closedir(folder);
     if (state->folder_count > 0)
         qsort(state->folders, state->folder_count, sizeof(Class), compare_classes);
@@ -82,23 +85,21 @@ static Class *folder_of_line(const State *state, Arena *arena, const char *line)
 static bool label_from_file(Dataset *dataset, const char *path, Error *error) {
     State *state = dataset->state;
     if (state->folder_count == 0)
-        return FAIL(error, ERROR_INVALID, "classes is given, but the images are not in class folders");
-    if (!files_read_lines(path, dataset->arena, &dataset->classes, error))
+        return REFUSE(error, "classes is given, but the images are not in class folders");
+    if (!lines_read(path, dataset->arena, &dataset->classes, error))
         return false;
     for (size_t line = 0; line < dataset->classes.count; line++) {
         Class *folder = folder_of_line(state, dataset->arena, dataset->classes.at[line]);
         if (!dataset->classes.at[line][0])
-            return FAIL(error, ERROR_INVALID, "%s:%zu is blank, which would shift the labels after it", path,
-                        line + 1);
+            return REFUSE(error, "%s:%zu is blank, which would shift the labels after it", path, line + 1);
         if (folder && folder->label >= 0)
-            return FAIL(error, ERROR_INVALID, "%s:%zu names \"%s\" again", path, line + 1, folder->name);
+            return REFUSE(error, "%s:%zu names \"%s\" again", path, line + 1, folder->name);
         if (folder)
             folder->label = (int32_t)line;
     }
     for (size_t i = 0; i < state->folder_count; i++)
         if (state->folders[i].label < 0)
-            return FAIL(error, ERROR_INVALID, "the class folder \"%s\" has no line in %s",
-                        state->folders[i].name, path);
+            return REFUSE(error, "the class folder \"%s\" has no line in %s", state->folders[i].name, path);
     if (dataset->classes.count == state->folder_count + 1 &&
         !folder_of_line(state, dataset->arena, dataset->classes.at[0]))
         log_warning("%s:1 names no folder, so labels start at 1; remove that line if it is a header", path);
@@ -111,9 +112,9 @@ static bool keep_images(Dataset *dataset, const char *root) {
     size_t root_length = ((State *)dataset->state)->root_length, kept = 0, classless = 0;
     bool has_classes = false;
     for (size_t i = 0; i < files->count; i++)
-        has_classes |= has_image_extension(files->at[i].path) && strchr(files->at[i].path + root_length, '/');
+        has_classes |= image_folder_takes(files->at[i].path) && strchr(files->at[i].path + root_length, '/');
     for (size_t i = 0; i < files->count; i++) {
-        bool is_image = has_image_extension(files->at[i].path),
+        bool is_image = image_folder_takes(files->at[i].path),
              lacks_class = has_classes && !strchr(files->at[i].path + root_length, '/');
         classless += is_image && lacks_class;
         if (is_image && !lacks_class)
@@ -144,9 +145,9 @@ static bool open_folder(Dataset *dataset, Error *error) {
     char *root = realpath(roots.at[0], arena_alloc(dataset->arena, PATH_MAX, 1));
     struct stat status;
     if (roots.count > 1 || !root || stat(root, &status) != 0 || !S_ISDIR(status.st_mode)) {
-        (void)FAIL(error, ERROR_INVALID,
-                   "image_folder takes one folder, which holds the class folders or the images, not %s%s",
-                   roots.at[0], roots.count > 1 ? " and others" : "");
+        error_format(error, ERROR_INVALID,
+                     "image_folder takes one folder, which holds the class folders or the images, not %s%s",
+                     roots.at[0], roots.count > 1 ? " and others" : "");
         return advise(dataset, roots.at[0], error);
     }
     state->root_length = strlen(root) + 1;
@@ -156,7 +157,7 @@ static bool open_folder(Dataset *dataset, Error *error) {
     if (keep_images(dataset, root) && !list_folders(dataset, root, error))
         return false;
     if (dataset->sample_count == 0) {
-        (void)FAIL(error, ERROR_INVALID, "%s holds no images (.jpg, .jpeg, .png, .bmp, .webp, .gif)", root);
+        error_format(error, ERROR_INVALID, "%s holds no images (.jpg, .jpeg, .png, .bmp, .webp, .gif)", root);
         return advise(dataset, dataset->skipped_example, error);
     }
     if (params->classes && !label_from_file(dataset, params->classes, error))
@@ -167,7 +168,7 @@ static bool open_folder(Dataset *dataset, Error *error) {
             *ARENA_PUSH(dataset->arena, dataset->classes.at, dataset->classes.count) = state->folders[i].name;
         }
         dataset->labels_hash =
-            args_hash_text(state->folders[i].name, dataset->labels_hash + state->folders[i].label);
+            text_hash(state->folders[i].name, dataset->labels_hash + state->folders[i].label);
     }
     if (state->folder_count == 0)
         *ARENA_PUSH(dataset->arena, dataset->classes.at, dataset->classes.count) = basename(root);

@@ -8,7 +8,7 @@
 enum { WORD_DATA_OFFSET, WORD_DTYPE, WORD_FIRST_SIZE };
 
 static bool recognises(Bytes head) {
-    return head.size >= strlen(NPY_MAGIC) && memcmp(head.data, NPY_MAGIC, strlen(NPY_MAGIC)) == 0;
+    return bytes_start_with(head, NPY_MAGIC);
 }
 
 static SampleSpec spec_of(const FileIndex *index) {
@@ -26,13 +26,13 @@ static bool scan(Scanner *scanner, FileIndex *index, Error *error) {
     if (!npy_read_header(&header, start, file->size, error))
         return false;
     if (header.shape.rank == 0 || shape_elements(&header.shape, 1) == 0)
-        return FAIL(error, ERROR_INVALID, "%s is %s, which holds no samples", file->path,
-                    shape_describe(header.dtype, &header.shape).chars);
+        return REFUSE(error, "%s is %s, which holds no samples", file->path,
+                      shape_describe(header.dtype, &header.shape).chars);
     if (header.is_fortran_order)
-        return FAIL(error, ERROR_INVALID,
-                    "%s is in Fortran order, which scatters each sample over the file; save it with "
-                    "numpy.ascontiguousarray",
-                    file->path);
+        return REFUSE(error,
+                      "%s is in Fortran order, which scatters each sample over the file; save it with "
+                      "numpy.ascontiguousarray",
+                      file->path);
     index->sample_count = header.shape.sizes[0];
     bool ok = index_add_word(index, header.data_offset, error) && index_add_word(index, header.dtype, error);
     for (int axis = 1; ok && axis < header.shape.rank; axis++)
@@ -47,9 +47,9 @@ static bool open_files(Dataset *dataset, Error *error) {
     for (size_t i = 1; i < dataset->files.count; i++) {
         SampleSpec other = spec_of(&dataset->indexes[i]);
         if (other.dtype != first.dtype || !shape_equal(&other.shape, &first.shape))
-            return FAIL(error, ERROR_INVALID, "the samples of %s are %s, but those of %s are %s",
-                        dataset->files.at[i].path, shape_describe(other.dtype, &other.shape).chars,
-                        dataset->files.at[0].path, shape_describe(first.dtype, &first.shape).chars);
+            return REFUSE(error, "the samples of %s are %s, but those of %s are %s",
+                          dataset->files.at[i].path, shape_describe(other.dtype, &other.shape).chars,
+                          dataset->files.at[0].path, shape_describe(first.dtype, &first.shape).chars);
     }
     return true;
 }

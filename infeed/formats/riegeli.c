@@ -6,15 +6,13 @@
 #include <zstd.h>
 
 #include "base/text.h"
-#include "infeed/formats/wire.h"
+#include "base/wire.h"
 
 // The library's header for C includes one that only C++ can read.
 uint64_t HighwayHash64(const uint64_t key[4], const char *bytes, uint64_t size);
 
 enum { BLOCK_HEADER = 24, CHUNK_HEADER = 40 };
 enum { DATA_SIZE_AT = 8, DATA_HASH_AT = 16, TYPE_AT = 24 };
-
-#define BAD(...) FAIL(error, ERROR_BAD_SAMPLE, __VA_ARGS__)
 
 static uint64_t hash(const uint8_t *bytes, uint64_t size) {
     const uint8_t *words = (const uint8_t *)"Riegeli/records\n";
@@ -52,7 +50,7 @@ static bool decompress(int method, Bytes *section, int64_t limit, Scratch *scrat
     if (method == 0)
         return true;
     if (!wire_varint(section, &size) || size > (uint64_t)limit)
-        return BAD("the chunk declares more than the limit of %s", text_size(limit).chars);
+        return FAIL_SAMPLE(error, "the chunk declares more than the limit of %s", text_size(limit).chars);
     uint8_t *out = scratch_alloc(scratch, (int64_t)size, error);
     if (!out)
         return false;
@@ -66,28 +64,28 @@ static bool decompress(int method, Bytes *section, int64_t limit, Scratch *scrat
     else if (method == 's')
         ok = snappy_uncompress((const char *)section->data, section->size, (char *)out, &made) == SNAPPY_OK;
     else
-        return BAD("the chunk has an unknown compression, 0x%02x", method);
+        return FAIL_SAMPLE(error, "the chunk has an unknown compression, 0x%02x", method);
     *section = (Bytes){out, size};
-    return (ok && made == size) || BAD("the chunk does not decompress");
+    return (ok && made == size) || FAIL_SAMPLE(error, "the chunk does not decompress");
 }
 
 bool riegeli_decode(uint8_t *stored, int64_t size, int64_t offset, int64_t limit, Records *records,
                     Scratch *scratch, Error *error) {
     size = cut_block_headers(stored, size, offset);
     if (size < CHUNK_HEADER || !is_chunk_header(stored))
-        return BAD("the chunk's header is corrupt: it fails its hash");
+        return FAIL_SAMPLE(error, "the chunk's header is corrupt: it fails its hash");
     Bytes data = {stored + CHUNK_HEADER, load_le64(stored + DATA_SIZE_AT)};
     if (data.size > (uint64_t)size - CHUNK_HEADER ||
         !checksum_matches(hash(data.data, data.size), load_le64(stored + DATA_HASH_AT)))
-        return BAD("the chunk's data is corrupt: it fails its hash");
+        return FAIL_SAMPLE(error, "the chunk's data is corrupt: it fails its hash");
     if (stored[TYPE_AT] == 't')
-        return FAIL(error, ERROR_INVALID,
-                    "transposed chunks are not supported; write the file without the option `transpose`");
+        return REFUSE(error,
+                      "transposed chunks are not supported; write the file without the option `transpose`");
     uint64_t sizes_length;
     Bytes rest = {data.data + 1, data.size - 1};
     if (stored[TYPE_AT] != 'r' || data.size == 0 || !wire_varint(&rest, &sizes_length) ||
         sizes_length > rest.size)
-        return BAD("this is not a chunk of records");
+        return FAIL_SAMPLE(error, "this is not a chunk of records");
     *records = (Records){load_le64(stored + TYPE_AT) >> 8,
                          {rest.data, sizes_length},
                          {rest.data + sizes_length, rest.size - sizes_length}};
@@ -98,7 +96,7 @@ bool riegeli_decode(uint8_t *stored, int64_t size, int64_t offset, int64_t limit
 bool riegeli_next(Records *records, Bytes *record, Error *error) {
     uint64_t size;
     if (records->count == 0 || !wire_varint(&records->sizes, &size) || size > records->values.size)
-        return BAD("the chunk holds fewer records than it should");
+        return FAIL_SAMPLE(error, "the chunk holds fewer records than it should");
     *record = (Bytes){records->values.data, size};
     records->values = (Bytes){records->values.data + size, records->values.size - size};
     records->count--;

@@ -20,8 +20,7 @@ static const Arg args[] = {
 static bool open_nothing(Dataset *dataset, Error *error) {
     const Params *params = dataset->params;
     dataset->sample_count = params->count;
-    return params->size.count <= 2 ||
-           FAIL(error, ERROR_INVALID, "size must be [height, width], or one number");
+    return params->size.count <= 2 || REFUSE(error, "size must be [height, width], or one number");
 }
 
 static void locate(const Dataset *dataset, Record *record) {

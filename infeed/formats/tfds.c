@@ -6,6 +6,8 @@
 
 #include "infeed/guess.h"
 #include "infeed/index.h"
+#include "infeed/store/lines.h"
+#include "infeed/store/listing.h"
 
 typedef struct {
     const Value *path;
@@ -17,8 +19,6 @@ static const Arg args[] = {
     ARG(Params, split, ARG_TEXT, "such as train, or train[:90%]", .fallback = "train"),
     {0},
 };
-
-#define INVALID(...) FAIL(error, ERROR_INVALID, __VA_ARGS__)
 
 static const char *text_in(const json_t *object, const char *key, const char *fallback) {
     const char *text = json_string_value(json_object_get(object, key));
@@ -34,14 +34,15 @@ static DataFile *find_info(Dataset *dataset, Error *error) {
         if (strcmp(basename(file->path), TFDS_INFO_NAME) != 0)
             continue;
         if (found) {
-            (void)INVALID("there are several datasets here, such as %s and %s; give one's folder",
-                          found->path, file->path);
+            error_format(error, ERROR_INVALID,
+                         "there are several datasets here, such as %s and %s; give one's folder", found->path,
+                         file->path);
             return NULL;
         }
         found = file;
     }
     if (!found) {
-        (void)INVALID("there is no " TFDS_INFO_NAME " beside %s", all.at[0].path);
+        error_format(error, ERROR_INVALID, "there is no " TFDS_INFO_NAME " beside %s", all.at[0].path);
         guess_advise(all.at, &format_tfds, error);
     }
     return found;
@@ -78,17 +79,15 @@ static const json_t *find_split(Dataset *dataset, const json_t *info, Error *err
     }
     const json_t *splits = json_object_get(info, "splits");
     bool is_whole = !bracket || strchr(bracket, ']') == bracket + strlen(bracket) - 1;
-    for (size_t i = 0; i < json_array_size(splits); i++)
-        *ARENA_PUSH(dataset->arena, dataset->splits.at, dataset->splits.count) =
-            arena_printf(dataset->arena, "%s", text_in(json_array_get(splits, i), "name", ""));
     Text names = {0};
-    for (size_t i = 0; i < dataset->splits.count; i++) {
-        if (is_whole && strcmp(dataset->splits.at[i], wanted) == 0)
+    for (size_t i = 0; i < json_array_size(splits); i++) {
+        const char *name = text_in(json_array_get(splits, i), "name", "");
+        if (is_whole && strcmp(name, wanted) == 0)
             return json_array_get(splits, i);
-        text_list(&names, dataset->splits.at[i]);
+        text_list(&names, name);
     }
-    (void)INVALID("there is no split \"%s\"; the splits are: %s", ((const Params *)dataset->params)->split,
-                  names.chars);
+    error_format(error, ERROR_INVALID, "there is no split \"%s\"; the splits are: %s",
+                 ((const Params *)dataset->params)->split, names.chars);
     return NULL;
 }
 
@@ -97,10 +96,10 @@ static bool open_split(Dataset *dataset, const DataFile *described, const json_t
     const char *kind = text_in(info, "fileFormat", "tfrecord");
     size_t count = json_array_size(lengths);
     if (!split || count == 0)
-        return split && INVALID("the split has no shards");
+        return split && REFUSE(error, "the split has no shards");
     dataset->format = strcmp(kind, "array_record") == 0 ? &format_array_record : &format_tfrecord;
     if (strcmp(kind, dataset->format->name) != 0)
-        return INVALID("the dataset's files are %s; only tfrecord and array_record can be read", kind);
+        return REFUSE(error, "the dataset's files are %s; only tfrecord and array_record can be read", kind);
     for (size_t shard = 0; shard < count; shard++)
         if (!files_add_beside(described, shard_name(info, split, shard, count).chars, dataset->arena,
                               &dataset->files, error))
@@ -112,16 +111,16 @@ static bool open_split(Dataset *dataset, const DataFile *described, const json_t
         long long promised = json_is_string(length) ? strtoll(json_string_value(length), NULL, 10)
                                                     : json_integer_value(length);
         if ((uint64_t)promised != dataset->indexes[shard].sample_count)
-            return INVALID("the copy is incomplete: %s has %" PRIu64 " records, and " TFDS_INFO_NAME
-                           " says %lld",
-                           dataset->files.at[shard].path, dataset->indexes[shard].sample_count, promised);
+            return REFUSE(
+                error, "the copy is incomplete: %s has %" PRIu64 " records, and " TFDS_INFO_NAME " says %lld",
+                dataset->files.at[shard].path, dataset->indexes[shard].sample_count, promised);
     }
     Files labels = {0};
     Bytes text;
     if (!files_add_beside(described, "label.labels.txt", dataset->arena, &labels, error))
         return error->kind == ERROR_INVALID;
     return file_load(labels.at, dataset->arena, &text, error) &&
-           files_split_lines(text, labels.at->path, dataset->arena, &dataset->classes, error);
+           lines_split(text, labels.at->path, dataset->arena, &dataset->classes, error);
 }
 
 static bool open_folder(Dataset *dataset, Error *error) {
@@ -132,7 +131,7 @@ static bool open_folder(Dataset *dataset, Error *error) {
     json_error_t failure;
     json_t *info = json_loadb((const char *)text.data, text.size, 0, &failure);
     bool ok = info ? open_split(dataset, described, info, error)
-                   : INVALID("%s:%d: %s", described->path, failure.line, failure.text);
+                   : REFUSE(error, "%s:%d: %s", described->path, failure.line, failure.text);
     json_decref(info);
     return ok;
 }
@@ -142,5 +141,6 @@ const Format format_tfds = {
     .help = "A TensorFlow Datasets folder. The features are the keys of each tf.Example.",
     .args = args,
     .params_size = sizeof(Params),
+    .hands_over = true,
     .open = open_folder,
 };

@@ -68,7 +68,7 @@ static bool scan(Scanner *scanner, FileIndex *index, Error *error) {
             return false;
     }
     if (size > 0 && !has_header)
-        return FAIL(error, ERROR_BAD_SAMPLE, "not a TFRecord file");
+        return FAIL_SAMPLE(error, "not a TFRecord file");
     return index_add_word(index, size, error);
 }
 
@@ -88,16 +88,15 @@ static bool unpack(const Dataset *dataset, Record *record, Scratch *scratch, Err
     (void)scratch;
     Bytes bytes = record_part(record, 0);
     if (bytes.size < HEADER_BYTES + FOOTER_BYTES)
-        return FAIL(error, ERROR_BAD_SAMPLE, "the record is cut off");
+        return FAIL_SAMPLE(error, "the record is cut off");
     if (!is_header(bytes.data))
-        return FAIL(error, ERROR_BAD_SAMPLE, "the record's length is corrupt: it fails its CRC");
+        return FAIL_SAMPLE(error, "the record's length is corrupt: it fails its CRC");
     record->content = (Bytes){bytes.data + HEADER_BYTES, bytes.size - HEADER_BYTES - FOOTER_BYTES};
     if (load_le64(bytes.data) != record->content.size)
-        return FAIL(error, ERROR_BAD_SAMPLE,
-                    "the record is cut off: it declares %" PRIu64 " bytes and has %zu", load_le64(bytes.data),
-                    record->content.size);
+        return FAIL_SAMPLE(error, "the record is cut off: it declares %" PRIu64 " bytes and has %zu",
+                           load_le64(bytes.data), record->content.size);
     return checksum_follows(record->content.data, record->content.size) ||
-           FAIL(error, ERROR_BAD_SAMPLE, "the record's data is corrupt: it fails its CRC");
+           FAIL_SAMPLE(error, "the record's data is corrupt: it fails its CRC");
 }
 
 const Format format_tfrecord = {

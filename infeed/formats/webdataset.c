@@ -9,13 +9,12 @@
 #include <strings.h>
 
 #include "infeed/index.h"
+#include "infeed/store/listing.h"
 
 enum { MEMBER_OFFSET, MEMBER_SIZE, MEMBER_NAME, TAR_BLOCK = 512, TAR_MAGIC_AT = 257 };
 
 // Tar pads a file to whole records, of 10 KiB unless it is told otherwise.
 #define LONGEST_PADDING (65 * KIB)
-
-#define BAD(...) FAIL(error, ERROR_BAD_SAMPLE, __VA_ARGS__)
 
 static bool recognises(Bytes head) {
     return head.size == TAR_BLOCK && memcmp(head.data + TAR_MAGIC_AT, "ustar", strlen("ustar")) == 0;
@@ -68,16 +67,18 @@ static bool check_end(Scanner *scanner, int64_t end, Error *error) {
     static const uint8_t zeros[TAR_BLOCK];
     int64_t size = scanner->file->size;
     if (size - end < TAR_BLOCK)
-        return BAD("the tar file is cut off, or its writer was not closed: it has no end marker");
+        return FAIL_SAMPLE(error,
+                           "the tar file is cut off, or its writer was not closed: it has no end marker");
     for (int64_t at = end; at + TAR_BLOCK <= size && at - end <= LONGEST_PADDING; at += TAR_BLOCK) {
         const uint8_t *block = scanner_at(scanner, at, TAR_BLOCK, error);
         if (!block || memcmp(block, zeros, TAR_BLOCK) != 0)
-            return block && BAD("data follows the end marker at byte %" PRId64
-                                ": the tar file has a hole, or is several joined",
-                                end);
+            return block && FAIL_SAMPLE(error,
+                                        "data follows the end marker at byte %" PRId64
+                                        ": the tar file has a hole, or is several joined",
+                                        end);
     }
     return size - end <= LONGEST_PADDING ||
-           BAD("zeros follow byte %" PRId64 ", as in an unfinished download", end);
+           FAIL_SAMPLE(error, "zeros follow byte %" PRId64 ", as in an unfinished download", end);
 }
 
 static bool list_members(Listing *listing, struct archive *archive, Error *error) {
@@ -86,7 +87,8 @@ static bool list_members(Listing *listing, struct archive *archive, Error *error
     int result = archive_read_open2(archive, listing, NULL, read_block, skip, NULL);
     if (result != ARCHIVE_OK)
         return error->kind ? false
-                           : BAD(listing->scanner->file->size ? "not a tar file" : "the file is empty");
+                           : FAIL_SAMPLE(error, listing->scanner->file->size ? "not a tar file"
+                                                                             : "the file is empty");
     int64_t end = 0;
     // A warning says that a name is not ASCII. Its bytes are kept as they are.
     for (struct archive_entry *entry;
@@ -98,16 +100,16 @@ static bool list_members(Listing *listing, struct archive *archive, Error *error
             (archive_entry_filetype(entry) != AE_IFREG && !link))
             continue;
         if (archive_entry_sparse_count(entry) > 0)
-            return BAD("the member %s is sparse; make the tar file without --sparse", name);
+            return FAIL_SAMPLE(error, "the member %s is sparse; make the tar file without --sparse", name);
         *ARENA_PUSH(&listing->arena, listing->members, listing->count) =
-            (Member){arena_printf(&listing->arena, "%s", name), offset, archive_entry_size(entry),
-                     .place = offset, .link = link ? arena_printf(&listing->arena, "%s", link) : NULL};
+            (Member){arena_strdup(&listing->arena, name), offset, archive_entry_size(entry), .place = offset,
+                     .link = link ? arena_strdup(&listing->arena, link) : NULL};
     }
     if (result == ARCHIVE_EOF || error->kind)
         return result == ARCHIVE_EOF && check_end(listing->scanner, end, error);
-    return BAD("the tar file is damaged or cut off after %s: %s",
-               listing->count ? listing->members[listing->count - 1].name : "its start",
-               archive_error_string(archive));
+    return FAIL_SAMPLE(error, "the tar file is damaged or cut off after %s: %s",
+                       listing->count ? listing->members[listing->count - 1].name : "its start",
+                       archive_error_string(archive));
 }
 
 static int compare_keys(const char *a, const char *b) {
@@ -135,8 +137,9 @@ static bool follow_links(Member *members, size_t count, Error *error) {
         const Member *target =
             bsearch(&(Member){.name = member->link}, members, count, sizeof *members, compare_names);
         if (!target || target->link)
-            return BAD("%s links to %s, which is in no sample; make the tar file with --hard-dereference",
-                       member->name, member->link);
+            return FAIL_SAMPLE(
+                error, "%s links to %s, which is in no sample; make the tar file with --hard-dereference",
+                member->name, member->link);
         member->offset = target->offset;
         member->size = target->size;
     }
@@ -150,7 +153,7 @@ static bool group_members(Member *members, size_t count, Error *error) {
         int64_t earliest = members[first].place;
         for (; end < count && compare_keys(members[first].name, members[end].name) == 0; end++) {
             if (strcasecmp(members[end].name, members[end - 1].name) == 0)
-                return BAD("it has two members named %s", members[end].name);
+                return FAIL_SAMPLE(error, "it has two members named %s", members[end].name);
             earliest = min64(earliest, members[end].place);
         }
         for (size_t i = first; i < end; i++)

@@ -1,7 +1,6 @@
 #include "infeed/store/cache.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +13,6 @@
 
 // Only subfolders with this prefix are counted or removed, whatever else the folder holds.
 #define ENTRY_PREFIX "dataset-"
-#define DRAFT_PREFIX ".draft-"
 
 const char *cache_default_folder(Arena *arena) {
     const char *service = getenv("CACHE_DIRECTORY"), *user = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
@@ -59,7 +57,7 @@ void cache_close(CacheEntry *entry) {
 
 // A draft is locked before its first byte is written, for as long as its writer lives.
 static bool is_abandoned(DIR *entry, const char *name, const struct stat *status) {
-    if (!text_starts_with(name, DRAFT_PREFIX) || status->st_size == 0)
+    if (!text_starts_with(name, CACHE_DRAFT_PREFIX) || status->st_size == 0)
         return false;
     int descriptor = openat(dirfd(entry), name, O_RDWR | O_CLOEXEC);
     bool is_free = descriptor >= 0 && flock(descriptor, LOCK_EX | LOCK_NB) == 0;
@@ -118,7 +116,7 @@ static int64_t survey(const char *folder, bool evict) {
     return evict && !oldest ? -1 : total;
 }
 
-static bool take_room(CacheEntry *entry, int64_t size, Error *error) {
+bool cache_take_room(CacheEntry *entry, int64_t size, Error *error) {
     const CacheOptions *options = &entry->options;
     pthread_mutex_lock(&entry->mutex);
     // Other daemons may be writing too, so the folder is measured again every so often.
@@ -130,56 +128,4 @@ static bool take_room(CacheEntry *entry, int64_t size, Error *error) {
     pthread_mutex_unlock(&entry->mutex);
     return fits || FAIL(error, ERROR_IO, "%s has no room within the cache_folder_limit of %s; raise it",
                         options->folder, text_size(options->limit).chars);
-}
-
-bool draft_open(Draft *draft, CacheEntry *entry, const char *path, Error *error) {
-    *draft = (Draft){.entry = entry, .path = path};
-    if (entry && entry->lock < 0) {
-        *error = entry->failure;
-        return false;
-    }
-    const char *name = basename(path);
-    if (asprintf(&draft->temporary, "%.*s" DRAFT_PREFIX "XXXXXX", (int)(name - path), path) < 0) {
-        draft->temporary = NULL;
-        return FAIL_NO_MEMORY(error);
-    }
-    int descriptor = mkostemp(draft->temporary, O_CLOEXEC);
-    if (descriptor >= 0) {
-        fchmod(descriptor, 0644);
-        flock(descriptor, LOCK_EX);
-        draft->file = fdopen(descriptor, "wb");
-    }
-    return draft->file || FAIL(error, ERROR_IO, "cannot write %s: %m", path);
-}
-
-bool draft_write(Draft *draft, const void *bytes, size_t size, Error *error) {
-    if (draft->entry && !take_room(draft->entry, (int64_t)size, error))
-        return false;
-    return size == 0 || fwrite(bytes, 1, size, draft->file) == size ||
-           FAIL(error, ERROR_IO, "cannot write %s: %m", draft->path);
-}
-
-bool draft_reserve(Draft *draft, int64_t offset, int64_t size, Error *error) {
-    return take_room(draft->entry, size, error) &&
-           ((errno = posix_fallocate(fileno(draft->file), offset, size)) == 0 ||
-            FAIL(error, ERROR_IO, "cannot write %s: %m", draft->path));
-}
-
-bool draft_publish(Draft *draft, Error *error) {
-    struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}, {.tv_sec = DRAFT_SEAL_SECONDS}};
-    if (fflush(draft->file) == 0 && (!draft->is_copy || futimens(fileno(draft->file), times) == 0) &&
-        fdatasync(fileno(draft->file)) == 0 &&
-        (draft->is_copy ? link(draft->temporary, draft->path) == 0 || errno == EEXIST
-                        : rename(draft->temporary, draft->path) == 0))
-        return true;
-    return FAIL(error, ERROR_IO, "cannot write %s: %m", draft->path);
-}
-
-void draft_close(Draft *draft) {
-    if (draft->file) {
-        fclose(draft->file);
-        unlink(draft->temporary);
-    }
-    free(draft->temporary);
-    *draft = (Draft){0};
 }

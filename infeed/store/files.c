@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -18,6 +17,23 @@
 // Well under the usual limit of 1,024, which sockets and rings share.
 enum { MOST_KEPT_DESCRIPTORS = 512 };
 static atomic_int kept_descriptors;
+
+static int compare_paths(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+void paths_sort(Paths *paths) {
+    if (paths->count > 0)
+        qsort(paths->at, paths->count, sizeof *paths->at, compare_paths);
+}
+
+bool paths_contain(const Paths *sorted, const char *path) {
+    return sorted->count > 0 && bsearch(&path, sorted->at, sorted->count, sizeof path, compare_paths);
+}
+
+void files_push(Arena *arena, Files *files, const DataFile *file) {
+    *ARENA_PUSH(arena, files->at, files->count) = *file;
+}
 
 static int compare_files(const void *a, const void *b) {
     return strcmp(((const DataFile *)a)->path, ((const DataFile *)b)->path);
@@ -121,33 +137,8 @@ bool file_load(DataFile *file, Arena *arena, Bytes *content, Error *error) {
     if (!file->object)
         return slurp(file->path, LARGEST_TEXT, arena, content, error) || FAIL_AT(error, "%s", file->path);
     if (file->size > LARGEST_TEXT)
-        return FAIL(error, ERROR_INVALID, "%s may be at most %s", file->path, text_size(LARGEST_TEXT).chars);
+        return REFUSE(error, "%s may be at most %s", file->path, text_size(LARGEST_TEXT).chars);
     uint8_t *bytes = arena_alloc(arena, file->size + 1, 1);
     *content = (Bytes){bytes, file->size};
     return remote_read_into(file, 0, file->size, bytes, error);
-}
-
-bool files_split_lines(Bytes text, const char *path, Arena *arena, Paths *lines, Error *error) {
-    static const char byte_order_mark[] = "\xEF\xBB\xBF";
-    size_t filled = lines->count;
-    if (strlen((const char *)text.data) != text.size)
-        return FAIL(error, ERROR_INVALID, "%s is not UTF-8 text; save it as that", path);
-    for (const char *line = (const char *)text.data, *end; *line; line = end + (*end != '\0')) {
-        line += text_starts_with(line, byte_order_mark) ? strlen(byte_order_mark) : 0;
-        line += strspn(line, " \t");
-        end = strchrnul(line, '\n');
-        size_t size = end - line;
-        while (size > 0 && strchr(" \t\r", line[size - 1]))
-            size--;
-        *ARENA_PUSH(arena, lines->at, lines->count) = arena_strndup(arena, line, size);
-        filled = size ? lines->count : filled;
-    }
-    lines->count = filled;
-    return true;
-}
-
-bool files_read_lines(const char *path, Arena *arena, Paths *lines, Error *error) {
-    Bytes text;
-    return file_load(&(DataFile){path}, arena, &text, error) &&
-           files_split_lines(text, path, arena, lines, error);
 }

@@ -1,4 +1,4 @@
-// The files of a dataset: finding them, and opening them for reads.
+// The files of a dataset, and opening them for reads.
 #pragma once
 
 #include <stdatomic.h>
@@ -27,23 +27,10 @@ typedef struct {
     size_t count;
 } Paths;
 
-// Expands a path, a glob or a list of them. Each must match something on a disk.
-bool files_expand(const Value *patterns, Arena *arena, Paths *paths, Error *error);
+void paths_sort(Paths *paths);
+bool paths_contain(const Paths *sorted, const char *path);
 
-// Dot files, and the folder that macOS adds to archives.
-bool files_is_hidden(const char *name);
-
-// Adds the files under a folder, at any depth and through symbolic links, except hidden ones.
-bool files_walk(const char *folder, Arena *arena, Files *files, Error *error);
-
-// Adds one file, which must exist.
-bool files_add(const char *path, Arena *arena, Files *files, Error *error);
-
-// Expands patterns or URLs to files, a folder standing for the files under it, and sorts them.
-bool files_find(const Value *patterns, Remote *remote, Arena *arena, Files *files, Error *error);
-
-// Adds the file of that name that lies in the same folder as `neighbour`.
-bool files_add_beside(const DataFile *neighbour, const char *name, Arena *arena, Files *files, Error *error);
+void files_push(Arena *arena, Files *files, const DataFile *file);
 
 // Bytewise by path, without repeats.
 void files_sort(Files *files);
@@ -71,7 +58,3 @@ bool file_load(DataFile *file, Arena *arena, Bytes *content, Error *error);
 
 // Reports a read that gave `result`: 0 or a negated errno.
 bool file_fail_read(const DataFile *file, int64_t result, Error *error);
-
-// The lines of a small text file, without a byte-order mark, line ends or blank lines at its end.
-bool files_read_lines(const char *path, Arena *arena, Paths *lines, Error *error);
-bool files_split_lines(Bytes text, const char *path, Arena *arena, Paths *lines, Error *error);

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "infeed/store/listing.h"
 #include "infeed/store/remote/remote.h"
 
 enum { MOST_NAMES = 1000000 };
@@ -17,7 +18,7 @@ static bool add_matches(const char *pattern, const char *shown, Arena *arena, Pa
     glob_t found;
     int result = glob(pattern, GLOB_NOSORT | GLOB_BRACE, NULL, &found);
     for (size_t i = 0; result == 0 && i < found.gl_pathc; i++)
-        *ARENA_PUSH(arena, paths->at, paths->count) = arena_printf(arena, "%s", found.gl_pathv[i]);
+        *ARENA_PUSH(arena, paths->at, paths->count) = arena_strdup(arena, found.gl_pathv[i]);
     globfree(&found);
     if (result == 0)
         return true;
@@ -26,8 +27,8 @@ static bool add_matches(const char *pattern, const char *shown, Arena *arena, Pa
     if (slash)
         slash[1] = '\0';
     if (slash && access(folder, R_OK | X_OK) != 0)
-        return FAIL(error, ERROR_INVALID, "no file matches %s: %s: %m", shown, folder);
-    return FAIL(error, ERROR_INVALID, "no file matches %s", shown);
+        return REFUSE(error, "no file matches %s: %s: %m", shown, folder);
+    return REFUSE(error, "no file matches %s", shown);
 }
 
 static const char *escape_for_glob(Arena *arena, const char *text) {
@@ -56,8 +57,7 @@ static bool add_names(const char *text, Arena *arena, Paths *names, Error *error
         if (sscanf(brace, "{%9[0-9]..%9[0-9]}%n", first, last, &length) == 2 && length > 0) {
             long from = strtol(first, NULL, 10), to = strtol(last, NULL, 10);
             bool ok = (to >= from && to - from < MOST_NAMES) ||
-                      FAIL(error, ERROR_INVALID, "the range %.*s must go up, by less than %d", length, brace,
-                           MOST_NAMES);
+                      REFUSE(error, "the range %.*s must go up, by less than %d", length, brace, MOST_NAMES);
             for (long number = from; ok && number <= to; number++)
                 ok = add_with(text, brace, arena_printf(arena, "%0*ld", (int)strlen(first), number), arena,
                               names, error);
@@ -72,16 +72,15 @@ static bool add_names(const char *text, Arena *arena, Paths *names, Error *error
         }
     }
     *ARENA_PUSH(arena, names->at, names->count) = text;
-    return names->count <= MOST_NAMES ||
-           FAIL(error, ERROR_INVALID, "the braces stand for more than %d names", MOST_NAMES);
+    return names->count <= MOST_NAMES || REFUSE(error, "the braces stand for more than %d names", MOST_NAMES);
 }
 
 static bool add_on_disk(Value pattern, Arena *arena, Paths *paths, Error *error) {
     const char *path = value_path(arena, &pattern);
     if (text_is_url(path))
-        return FAIL(error, ERROR_INVALID,
-                    "only formats with many samples in a file can have URLs, and then in all their paths; "
-                    "pack the files as TFRecords or tar files");
+        return REFUSE(error,
+                      "only formats with many samples in a file can have URLs, and then in all their paths; "
+                      "pack the files as TFRecords or tar files");
     if (access(path, F_OK) == 0) {
         *ARENA_PUSH(arena, paths->at, paths->count) = path;
         return true;
@@ -95,8 +94,8 @@ static bool expand(const Value *patterns, bool are_urls, Arena *arena, Paths *pa
     for (size_t i = 0; i < value_length(patterns) || i == 0; i++) {
         Value pattern = *(value_length(patterns) ? value_at(patterns, i) : patterns);
         if (!pattern.text[0] || strlen(pattern.text) >= PATH_MAX)
-            return FAIL(error, ERROR_INVALID, "path must be a path, a glob or a list of them, not %s",
-                        value_describe(arena, &pattern));
+            return REFUSE(error, "path must be a path, a glob or a list of them, not %s",
+                          value_describe(arena, &pattern));
         Paths names = {0};
         if (!are_urls && access(value_path(arena, &pattern), F_OK) == 0)
             *ARENA_PUSH(arena, names.at, names.count) = pattern.text;
@@ -133,8 +132,7 @@ bool files_walk(const char *folder, Arena *arena, Files *files, Error *error) {
                            entry->fts_statp->st_size, clock_timespec_ns(entry->fts_statp->st_mtim), -1};
         } else if (entry->fts_info == FTS_SLNONE) {
             // Skipping it would shift every later id without a word.
-            ok = FAIL(error, ERROR_INVALID, "%s is a symbolic link to nothing; mend or remove it",
-                      entry->fts_path);
+            ok = REFUSE(error, "%s is a symbolic link to nothing; mend or remove it", entry->fts_path);
         } else if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR || entry->fts_info == FTS_NS) {
             errno = entry->fts_errno;
             ok = FAIL(error, ERROR_IO, "cannot list %s: %m", entry->fts_path);
@@ -147,10 +145,10 @@ bool files_walk(const char *folder, Arena *arena, Files *files, Error *error) {
 bool files_add(const char *path, Arena *arena, Files *files, Error *error) {
     struct stat status;
     if (stat(path, &status) != 0)
-        return FAIL(error, ERROR_INVALID, "%s: %m", path);
+        return REFUSE(error, "%s: %m", path);
     *ARENA_PUSH(arena, files->at, files->count) =
         (DataFile){path, status.st_size, clock_timespec_ns(status.st_mtim), -1};
-    return S_ISREG(status.st_mode) || FAIL(error, ERROR_INVALID, "%s is not a file", path);
+    return S_ISREG(status.st_mode) || REFUSE(error, "%s is not a file", path);
 }
 
 bool files_add_beside(const DataFile *neighbour, const char *name, Arena *arena, Files *files, Error *error) {
@@ -170,6 +168,5 @@ bool files_find(const Value *patterns, Remote *remote, Arena *arena, Files *file
         if (!files_walk(paths.at[i], arena, files, error))
             return false;
     files_sort(files);
-    return files->count > 0 ||
-           FAIL(error, ERROR_INVALID, "%s holds no file", value_path(arena, value_at(patterns, 0)));
+    return files->count > 0 || REFUSE(error, "%s holds no file", value_path(arena, value_at(patterns, 0)));
 }

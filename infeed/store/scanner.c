@@ -77,8 +77,8 @@ static bool inflate_all(z_stream *stream, Scanner *scanner, Draft *draft, Error 
         stream->avail_out = sizeof out;
         int result = inflate(stream, Z_NO_FLUSH);
         if (result != Z_OK && result != Z_STREAM_END)
-            return FAIL(error, ERROR_INVALID, "%s cannot be unpacked: %s", scanner->file->path,
-                        stream->msg ? stream->msg : "it is cut off");
+            return REFUSE(error, "%s cannot be unpacked: %s", scanner->file->path,
+                          stream->msg ? stream->msg : "it is cut off");
         if (!draft_write(draft, out, sizeof out - stream->avail_out, error))
             return false;
         // Gzip files may be joined end to end, and tar pads the last with zeros.

@@ -1,7 +1,7 @@
 // A window onto a file that is read from front to back, mostly in small pieces.
 #pragma once
 
-#include "infeed/store/cache.h"
+#include "infeed/store/draft.h"
 #include "infeed/store/files.h"
 
 typedef struct {

@@ -1,8 +1,10 @@
 """Kept indexes and unpacked files."""
 
+import ctypes
 import os
 import struct
 
+import numpy as np
 import pytest
 
 import infeedd
@@ -57,6 +59,51 @@ def test_a_damaged_index_is_made_again(tmp_path, data, word):
     index.write_bytes(sound[: 8 * word] + (b"\xff" * 8 + sound[8 * word + 8 :]) * (word % 3 > 0))
     assert "3 samples" in check(tmp_path, numbers(data)).stdout
     assert index.read_bytes() == sound
+
+
+def sealed(words):
+    """The index of one file, with the hash that its words should have."""
+    xxh64 = ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_char_p, ctypes.c_size_t, ctypes.c_uint64)(
+        ("XXH64", ctypes.CDLL("libxxhash.so.0"))
+    )
+    seal = 0
+    for part in (words[:4], words[4:9], words[9:-1]):
+        seal = xxh64(part.tobytes(), part.nbytes, seal)
+    return words[:-1].tobytes() + struct.pack("<Q", seal)
+
+
+@pytest.mark.parametrize("kind", ["tfrecord", "array_record", "webdataset", "npy"])
+def test_an_impossible_index_with_the_right_hash_is_made_again(tmp_path, kind):
+    path = tmp_path / "data"
+    if kind == "tfrecord":
+        write_tfrecord(path, [{"a": 1}, {"a": 2}])
+    elif kind == "array_record":
+        writer = writers.ArrayRecordWriter(str(path), "group_size:1")
+        writer.write(b"1")
+        writer.close()
+    elif kind == "webdataset":
+        writers.tar(path, [("1.a", b"1"), ("2.a", b"2")])
+    else:
+        with path.open("wb") as file:
+            np.save(file, np.zeros((2, 3), np.uint8))
+    feature = {"array_record": "record", "npy": "data"}.get(kind, "a")
+    recipe = {"p": pipeline({"format": kind, "path": str(path)}, [{"pad_to": 4}], feature=feature)}
+    assert check(tmp_path, recipe).returncode == 0
+    (index,) = tmp_path.glob("cache/*/*")
+    sound = np.fromfile(index, np.uint64)
+    assert sealed(sound) == sound.tobytes()
+    for place in (4, 5, 6, *range(9, len(sound) - 1)):
+        words = sound.copy()
+        words[place] = 2**64 - 1
+        index.write_bytes(sealed(words))
+        assert check(tmp_path, recipe).returncode == 0
+        assert index.read_bytes() == sound.tobytes()
+
+
+def test_the_first_of_systemds_cache_folders_is_used(tmp_path, data, monkeypatch):
+    monkeypatch.setenv("CACHE_DIRECTORY", f"{tmp_path}/one:{tmp_path}/two")
+    assert run("check", "-c", write_config(tmp_path, numbers(data))).returncode == 0
+    assert len(list(tmp_path.glob("one/*/index"))) == 1
 
 
 def test_an_index_beside_the_data_goes_stale_with_it(tmp_path, data):

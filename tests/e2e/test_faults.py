@@ -12,6 +12,7 @@ import socket
 import threading
 from types import SimpleNamespace
 
+import grpc
 import numpy as np
 import pytest
 
@@ -244,3 +245,26 @@ def test_a_limit_on_file_sizes_is_an_error_and_not_a_signal():
         with pytest.raises(infeedd.ResourceExhaustedError, match="File too large"):
             read_all(daemon, "p", transport="shm")
         assert len(read_all(daemon, "p", transport="grpc")) == 5
+
+
+def test_a_store_that_is_away_is_no_mistake_in_the_file(tmp_path, socket_path):
+    """systemd starts the daemon again after status 1, and not after 2."""
+    for path, status in ((f"http://{free_port()}/a", 1), (tmp_path / "missing", 2)):
+        config = support.write_config(tmp_path, {"p": pipeline(tfrecord(path) | {"retry_timeout": 0.1})})
+        assert support.run("serve", "-c", config, "--listen", socket_path).returncode == status
+
+
+def test_a_compressed_request_is_refused_since_it_could_be_of_any_size():
+    with serving({"p": pipeline(synthetic())}) as daemon, grpc.insecure_channel(daemon.address) as channel:
+        status = channel.unary_unary("/infeedd.v1.Infeed/Status")
+        with pytest.raises(grpc.RpcError) as failure:
+            status(b"\x08\x00" * 2**22, compression=grpc.Compression.Gzip)
+        assert failure.value.code() == grpc.StatusCode.UNIMPLEMENTED
+        assert status(b"")
+
+
+def test_libjpegs_own_memory_limit_makes_no_sample_bad(tmp_path, monkeypatch):
+    monkeypatch.setenv("JPEGMEM", "1")
+    support.write_files(tmp_path, {"a.jpg": encoded(picture(0, 400, 400), progressive=True)})
+    with serving({"p": pipeline(folder(tmp_path), RECIPE)}) as daemon:
+        assert read_all(daemon, "p")[0]["_valid"][0]

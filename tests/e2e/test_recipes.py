@@ -126,7 +126,10 @@ def test_random_scale_draws_its_steps_evenly_and_equals_pillow(tmp_path):
     [
         ([{"resize": 8}, "random_flip"], [{"resize": 8}], "stay aligned"),
         ([{"random_resized_crop": 8}], [{"resize": 8}], "stay aligned"),
-        ([{"resize": 8}, {"reverse": "W"}], [{"resize": 8}], "stay aligned"),
+        *(
+            ([{"resize": 8}, {"reverse": axis}], [{"resize": 8}], "stay aligned")
+            for axis in ("W", "w", -2, 1)
+        ),
         ([{"random_crop": 8}, "random_flip"], [{"random_crop": 8}, {"random_flip": "H"}], "other arguments"),
         ([{"resize": 8}, {"rand_augment": "rand-m9"}], [{"resize": 8}], "stay aligned"),
         (

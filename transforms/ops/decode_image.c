@@ -33,10 +33,16 @@ static bool apply(const void *untyped, Sample *sample, SampleContext *context, E
     return !context->decodes_whole_images || sample_realize(sample, context, error);
 }
 
-bool op_downscales(const Op *op, const void *params) {
-    return op == &op_decode_image && ((const Params *)params)->downscale;
+static bool downscales(const void *params) {
+    return ((const Params *)params)->downscale;
 }
 
-const Op op_decode_image = {
-    "decode_image",     "Decodes an image to uint8 HWC.", args, sizeof(Params), infer, apply,
-    .takes_bytes = true};
+const Op op_decode_image = {"decode_image",
+                            "Decodes an image to uint8 HWC.",
+                            args,
+                            sizeof(Params),
+                            infer,
+                            apply,
+                            .takes_bytes = true,
+                            .opens_image = true,
+                            .downscales = downscales};

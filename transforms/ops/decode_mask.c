@@ -1,5 +1,7 @@
 #include "transforms/op.h"
 
+#include "base/clock.h"
+
 typedef struct {
     int dtype;
 } Params;
@@ -28,12 +30,15 @@ static bool apply(const void *params, Sample *sample, SampleContext *context, Er
     if (!image_open(&image, sample_bytes(sample), error))
         return false;
     if (image.codec != &png_codec)
-        return FAIL(error, ERROR_BAD_SAMPLE, "a mask must be a PNG, and this is a %s", image.codec->name);
+        return FAIL_SAMPLE(error, "a mask must be a PNG, and this is a %s", image.codec->name);
     Shape shape = shape_of_sample(3, (int64_t[]){image.size[0], image.size[1], 1});
     int width = dtype_size(dtype_of(params));
     uint8_t *values = scratch_alloc(context->scratch, shape_elements(&shape, 0) * width, error);
     *sample = sample_dense(dtype_of(params), &shape, values);
-    return values && png_decode_values(&image, width, values, error);
+    int64_t start = clock_thread_cpu();
+    bool ok = values && png_decode_values(&image, width, values, error);
+    context->decode_ns += clock_thread_cpu() - start;
+    return ok;
 }
 
 const Op op_decode_mask = {"decode_mask",

@@ -37,9 +37,9 @@ static bool apply(const void *untyped, Sample *sample, SampleContext *context, E
     int64_t unit = size_multiply(shape_elements(&shape, 0), dtype_size(params->dtype)),
             size = (int64_t)bytes.size;
     if (open < 0 ? size != unit : size % unit != 0)
-        return FAIL(error, ERROR_BAD_SAMPLE, "decode_raw got %" PRId64 " bytes, but %s takes %s%" PRId64,
-                    size, shape_describe(params->dtype, &wanted).chars, open < 0 ? "" : "a multiple of ",
-                    unit);
+        return FAIL_SAMPLE(error, "decode_raw got %" PRId64 " bytes, but %s takes %s%" PRId64, size,
+                           shape_describe(params->dtype, &wanted).chars, open < 0 ? "" : "a multiple of ",
+                           unit);
     if (open >= 0)
         shape.sizes[open] = size / unit;
     *sample = sample_dense(params->dtype, &shape, bytes.data);

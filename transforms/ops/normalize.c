@@ -1,4 +1,3 @@
-#include <math.h>
 
 #include "transforms/op.h"
 #include "transforms/rgb.h"

@@ -24,7 +24,6 @@ static bool plan(const void *untyped, View *view, Error *error) {
     if (op_batch_axis(view, error) < 0 || !view_insert_axis(view, axis, error) ||
         !view_tile(view, axis, params->depth, error))
         return false;
-    view_settle(view, view->original_place);
     return view_cast(view, DTYPE_INT64, error) && view_add_step(view, step, axis, error);
 }
 
@@ -36,9 +35,9 @@ static bool accepts(const void *untyped, const int64_t *elements, int64_t count,
     const Params *params = untyped;
     for (int64_t i = 0; i < count; i++)
         if (elements[i] < 0 || elements[i] >= params->depth)
-            return FAIL(
-                error, ERROR_BAD_SAMPLE, "one_hot got %" PRId64 ", which is not from 0 to %" PRId64 "%s",
-                elements[i], params->depth - 1,
+            return FAIL_SAMPLE(
+                error, "one_hot got %" PRId64 ", which is not from 0 to %" PRId64 "%s", elements[i],
+                params->depth - 1,
                 elements[i] == params->depth ? "; if the labels count from 1, put `add: -1` first" : "");
     return true;
 }

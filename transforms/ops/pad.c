@@ -49,7 +49,6 @@ static bool plan(const void *untyped, View *view, Error *error) {
         if (!view_pad(view, axis, &padding, error))
             return false;
     }
-    view_settle(view, view->original_place);
     return true;
 }
 

@@ -49,4 +49,5 @@ const Op op_pad_to = {"pad_to",
                       infer,
                       apply,
                       .takes_anything = true,
-                      .is_geometric = true};
+                      .is_geometric = true,
+                      .shape_hint = "pad_to cuts what is larger only with `truncate: true`"};

@@ -11,8 +11,8 @@ static bool apply(const void *params, Sample *sample, SampleContext *context, Er
     int64_t value;
     Bytes text = sample_bytes(sample);
     if (!text_to_int(text, &value))
-        return FAIL(error, ERROR_BAD_SAMPLE, "parse_int got \"%.*s\", which is not a whole number",
-                    (int)min64((int64_t)text.size, 40), text.data);
+        return FAIL_SAMPLE(error, "parse_int got \"%.*s\", which is not a whole number",
+                           (int)min64((int64_t)text.size, 40), text.data);
     return sample_from_int(sample, value, context->scratch, error);
 }
 

@@ -63,9 +63,9 @@ static bool apply(const void *untyped, Sample *sample, SampleContext *context, E
     for (int axis = 0; axis < op_spatial_rank(&whole); axis++) {
         int64_t size = op_size_at(params->size, axis), low = 0, high = whole.sizes[axis] - size;
         if (high < 0)
-            return FAIL(error, ERROR_BAD_SAMPLE,
-                        "random_crop wants %" PRId64 " along axis %d of %s; put pad_to before it", size, axis,
-                        shape_describe(sample->dtype, &whole).chars);
+            return FAIL_SAMPLE(error,
+                               "random_crop wants %" PRId64 " along axis %d of %s; put pad_to before it",
+                               size, axis, shape_describe(sample->dtype, &whole).chars);
         if (place >= 0 && axis < guide.rank) {
             int64_t at = place / shape_elements(&guide, axis + 1) % guide.sizes[axis];
             high = min64(high, at);

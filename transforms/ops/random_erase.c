@@ -54,7 +54,7 @@ static void fill_with_noise(uint8_t *pixel, int64_t count, Random *random) {
     pthread_once(&once, fill_noise_levels);
     // SplitMix64, since a Philox draw for each pixel would cost more than the rest of the recipe.
     for (uint64_t state = random_bits(random); count > 0; count--) {
-        uint64_t bits = mix64(state += 0x9E3779B97F4A7C15);
+        uint64_t bits = mix64(state += GOLDEN_RATIO);
         for (int channel = 0; channel < RGB_CHANNELS; channel++, bits >>= QUANTILE_BITS)
             *pixel++ = noise_levels[channel][bits % QUANTILES];
     }

@@ -32,7 +32,7 @@ static void reshape_to(View *view, Shape shape, int likeliest) {
     } else if (batch >= 0) {
         shape.names[batch] = 'N';
     }
-    view_reshape(view, &shape);
+    view->shape = shape;
     view_settle(view, NULL);
 }
 
@@ -102,7 +102,7 @@ static bool plan_squeeze(const void *untyped, View *view, Error *error) {
         shape.names[shape.rank] = old->names[axis];
         shape.sizes[shape.rank++] = old->sizes[axis];
     }
-    view_reshape(view, &shape);
+    view->shape = shape;
     view_settle(view, places);
     return true;
 }

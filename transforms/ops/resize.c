@@ -39,9 +39,8 @@ static bool infer(const void *untyped, SampleSpec *spec, Error *error) {
 static bool resize_to(const Params *params, const int64_t size[2], Sample *sample, SampleContext *context,
                       Error *error) {
     if (max64(size[0], size[1]) > (int64_t)OP_MAX_SIZE)
-        return FAIL(error, ERROR_BAD_SAMPLE,
-                    "resizing gives %" PRId64 "x%" PRId64 " pixels; a side's limit is %.0f", size[1], size[0],
-                    OP_MAX_SIZE);
+        return FAIL_SAMPLE(error, "resizing gives %" PRId64 "x%" PRId64 " pixels; a side's limit is %.0f",
+                           size[1], size[0], OP_MAX_SIZE);
     ResizeMethod usual = context->is_mask ? RESIZE_NEAREST : RESIZE_BILINEAR;
     return sample_resize(sample, size, params->method ? (ResizeMethod)params->method : usual,
                          params->antialias, context, error);
@@ -98,6 +97,7 @@ const Op op_resize = {"resize",
                       resize_args,
                       sizeof(Params),
                       .infer = infer_resize,
+                      .only_scales = true,
                       .apply = apply_resize,
                       .is_geometric = true};
 

@@ -55,7 +55,6 @@ static bool plan_slice(const void *untyped, View *view, Error *error) {
         if (!view_slice(view, axis, first, step, ceil_div(length, llabs(step)), error))
             return false;
     }
-    view_settle(view, view->original_place);
     return true;
 }
 
@@ -78,10 +77,11 @@ static bool plan_reverse(const void *untyped, View *view, Error *error) {
     return true;
 }
 
-static bool mirrors(const void *untyped) {
-    const Params *params = untyped;
-    for (int i = 0; i < params->axes.count; i++)
-        if (strpbrk(params->axes.at[i], "DHW12") && params->axes.at[i][0] != '-')
+static bool mirrors(const void *params, const View *view) {
+    bool chosen[MAX_RANK] = {0};
+    op_choose_axes(view, ((const Params *)params)->axes, chosen, &(Error){0}); // planning reports a failure
+    for (int axis = 0; axis < view->shape.rank; axis++)
+        if (chosen[axis] && view->shape.names[axis] != 'C')
             return true;
     return false;
 }
@@ -105,7 +105,6 @@ static bool plan_tile(const void *untyped, View *view, Error *error) {
     for (int axis = 0; axis < multiples.count; axis++)
         if (!view_tile(view, axis, multiples.at[axis], error))
             return false;
-    view_settle(view, view->original_place);
     return true;
 }
 

@@ -70,7 +70,6 @@ static bool plan_to_batch(const void *untyped, View *view, Error *error) {
     }
     if (!rearrange(params, view, &batched, &view->shape, true, error))
         return false;
-    view_settle(view, view->original_place);
     return true;
 }
 
@@ -108,7 +107,6 @@ static bool plan_to_space(const void *untyped, View *view, Error *error) {
         if (!view_slice(view, axis, first, 1, count, error))
             return false;
     }
-    view_settle(view, view->original_place);
     return true;
 }
 

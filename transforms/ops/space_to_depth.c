@@ -74,7 +74,6 @@ static bool plan(const Params *params, View *view, bool to_depth, Error *error) 
                   count = list_fine_axes(params, to_depth ? &view->shape : &result, sizes, order);
     if (!(to_depth ? view_rearrange : view_rearrange_back)(view, count, sizes, order, &result, error))
         return false;
-    view_settle(view, view->original_place);
     return true;
 }
 

@@ -12,6 +12,7 @@ import torch
 from numpy.typing import NDArray
 
 from infeedd import errors
+from infeedd.checks import whole
 from infeedd.passes import Passes
 from infeedd.relay import read_relayed
 from infeedd.roster import Addresses
@@ -78,7 +79,7 @@ class Dataset(torch.utils.data.IterableDataset):
             return iter(())
         cursor, opened = self._cursor, self._passes.opened
         if not cursor.pending:
-            if cursor.finished and opened.order.startswith("shuffle"):
+            if cursor.finished and not opened.order.startswith("sequential"):
                 warnings.warn(
                     "this loop repeats the last one's order and random transforms. To train for several "
                     "epochs, set the pipeline's epochs and take steps_per_epoch batches for each",
@@ -91,9 +92,9 @@ class Dataset(torch.utils.data.IterableDataset):
         """`Iterator.get_state`. Behind a loader that reads ahead, give the first step not yet trained on."""
         cursor = self._cursor
         if step is not None:
-            if not hasattr(step, "__index__") or step < 0:
-                raise errors.InvalidArgumentError(f"step must be a whole number from 0, not {step!r}")
-            return self._passes.state_at(cursor.start % self.batch_size + int(step) * self.batch_size)
+            return self._passes.state_at(
+                cursor.start % self.batch_size + whole("step", step, 0) * self.batch_size
+            )
         if cursor.pending:
             return self._passes.state_at(cursor.start)
         if cursor.read_by_worker and torch.utils.data.get_worker_info() is None:

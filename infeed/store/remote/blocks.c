@@ -17,7 +17,7 @@ bool blocks_open(Blocks *blocks, const CacheOptions *options, Error *error) {
                        .most = most,
                        .capacity = most};
     list_init(&blocks->by_age);
-    CacheOptions own = {arena_printf(&blocks->arena, "%s", options->folder), options->limit};
+    CacheOptions own = {arena_strdup(&blocks->arena, options->folder), options->limit};
     cache_open(&blocks->entry, &own, 0, &blocks->arena);
     return ((blocks->all && blocks->by_hash) || FAIL_NO_MEMORY(error)) &&
            (draft_open(&blocks->file, &blocks->entry, blocks->entry.path, error) ||

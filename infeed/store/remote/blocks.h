@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 
 #include "base/list.h"
-#include "infeed/store/cache.h"
+#include "infeed/store/draft.h"
 
 #define BLOCK_BYTES (64 * KIB)
 

@@ -5,13 +5,12 @@
 #include <strings.h>
 
 #include "infeed/store/files.h"
-
-#define INVALID(...) FAIL(error, ERROR_INVALID, __VA_ARGS__)
+#include "infeed/store/lines.h"
 
 bool credentials_open(Credentials *credentials, const RemoteSettings *settings, Arena *arena, Error *error) {
     credentials->settings = settings;
     if (settings->credentials == CREDENTIALS_TOKEN_FILE && !settings->credentials_file)
-        return INVALID("`credentials: token_file` needs credentials_file");
+        return REFUSE(error, "`credentials: token_file` needs credentials_file");
     if (settings->credentials != CREDENTIALS_SERVICE_ACCOUNT)
         return true;
     const char *server = settings_endpoint(arena, settings->metadata_endpoint, "GCE_METADATA_HOST",
@@ -27,10 +26,10 @@ void credentials_close(Credentials *credentials) {
 
 static bool add_token_file(const char *path, Arena *arena, struct curl_slist **headers, Error *error) {
     Paths lines = {0};
-    return files_read_lines(path, arena, &lines, error) &&
+    return lines_read(path, arena, &lines, error) &&
            ((lines.count == 1 && lines.at[0][0] != '{') ||
-            INVALID("%s must hold just an access token, as `gcloud auth print-access-token` prints it",
-                    path)) &&
+            REFUSE(error, "%s must hold just an access token, as `gcloud auth print-access-token` prints it",
+                   path)) &&
            http_add_header(headers, error, "Authorization: Bearer %s", lines.at[0]);
 }
 
@@ -42,7 +41,7 @@ static const char *const key_names[KEY_COUNT] = {"AWS_ACCESS_KEY_ID", "AWS_SECRE
 
 static bool read_aws_file(const RemoteSettings *settings, Arena *arena, const char **keys, Error *error) {
     Paths lines = {0};
-    if (!files_read_lines(settings->credentials_file, arena, &lines, error))
+    if (!lines_read(settings->credentials_file, arena, &lines, error))
         return false;
     const char *heading = arena_printf(arena, "[%s]", settings->profile);
     bool is_inside = false;
@@ -56,16 +55,16 @@ static bool read_aws_file(const RemoteSettings *settings, Arena *arena, const ch
                 keys[key] = line + length + strspn(line + length, " \t=");
     }
     return (keys[KEY_ID] && keys[KEY_SECRET]) ||
-           INVALID("%s has no aws_access_key_id and aws_secret_access_key under %s",
-                   settings->credentials_file, heading);
+           REFUSE(error, "%s has no aws_access_key_id and aws_secret_access_key under %s",
+                  settings->credentials_file, heading);
 }
 
 static bool read_aws_variables(const char **keys, Error *error) {
     for (int key = 0; key < KEY_COUNT; key++)
         keys[key] = getenv(key_names[key]);
     return (keys[KEY_ID] && keys[KEY_SECRET]) ||
-           INVALID("`credentials: aws_keys` needs credentials_file, or %s and %s", key_names[KEY_ID],
-                   key_names[KEY_SECRET]);
+           REFUSE(error, "`credentials: aws_keys` needs credentials_file, or %s and %s", key_names[KEY_ID],
+                  key_names[KEY_SECRET]);
 }
 
 static bool add_aws_keys(const RemoteSettings *settings, Arena *arena, CURL *curl,
@@ -78,7 +77,8 @@ static bool add_aws_keys(const RemoteSettings *settings, Arena *arena, CURL *cur
     curl_easy_setopt(curl, CURLOPT_AWS_SIGV4,
                      arena_printf(arena, "aws:amz:%s:s3", settings_region(settings)));
 #else
-    return INVALID("`credentials: aws_keys` needs libcurl 7.75, and this was built with " LIBCURL_VERSION);
+    return REFUSE(error,
+                  "`credentials: aws_keys` needs libcurl 7.75, and this was built with " LIBCURL_VERSION);
 #endif
     curl_easy_setopt(curl, CURLOPT_USERNAME, keys[KEY_ID]);
     curl_easy_setopt(curl, CURLOPT_PASSWORD, keys[KEY_SECRET]);
@@ -87,7 +87,7 @@ static bool add_aws_keys(const RemoteSettings *settings, Arena *arena, CURL *cur
     if (!keys[KEY_SESSION] || !keys[KEY_SESSION][0])
         return true;
     if (!CURL_AT_LEAST_VERSION(7, 86, 0)) // it would not sign the header
-        return INVALID("a session token needs libcurl 7.86, and this was built with " LIBCURL_VERSION);
+        return REFUSE(error, "a session token needs libcurl 7.86, and this was built with " LIBCURL_VERSION);
     return http_add_header(headers, error, "x-amz-security-token: %s", keys[KEY_SESSION]);
 }
 

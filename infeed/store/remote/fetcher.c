@@ -148,10 +148,12 @@ static bool request(const DataFile *file, int64_t first, int64_t end, Error *err
         return FAIL_NO_MEMORY(error);
     *fetch = (Fetch){{1, destroy}, .file = file, .first = first};
     bool ok = true;
-    for (Block *block;
-         fetch->count < most && !blocks_find(&cache, file->object->key, first + fetch->count) &&
-         (ok = blocks_add(&cache, file->object->key, first + fetch->count, &block, error)) && block;
-         loading_count++) {
+    while (fetch->count < most && !blocks_find(&cache, file->object->key, first + fetch->count)) {
+        Block *block;
+        ok = blocks_add(&cache, file->object->key, first + fetch->count, &block, error);
+        if (!ok || !block)
+            break;
+        loading_count++;
         block->fetch = fetch;
         fetch->blocks[fetch->count++] = block;
     }
@@ -241,8 +243,10 @@ bool fetcher_advance(Read *read) {
         if (has_failed)
             return true;
     }
-    if (read->offset + read->size > read->file->size)
-        return !file_fail_read(read->file, 0, read->error);
+    if (read->offset + read->size > read->file->size) {
+        file_fail_read(read->file, 0, read->error);
+        return true;
+    }
     for (Block *block; read->done < read->size;) {
         if (!find_next(read, &block) || (block && !copy_from(read, block)))
             return true;

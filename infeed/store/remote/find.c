@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/parallel.h"
+#include "infeed/store/listing.h"
 #include "infeed/store/remote/remote.h"
 
 #define WILDCARDS "*?["
@@ -20,7 +21,7 @@ static bool list(Remote *remote, const char *prefix, Error *error) {
         if (!remote->scheme->list(remote, path, &page, &files, error))
             return FAIL_AT(error, "cannot list the bucket %s%s", remote->scheme->prefix, path.bucket);
         if (files.count > MOST_LISTED || pages > MOST_LISTED / 100)
-            return FAIL(error, ERROR_INVALID, "more than %d objects start with %s", MOST_LISTED, prefix);
+            return REFUSE(error, "more than %d objects start with %s", MOST_LISTED, prefix);
     }
     files_sort(&files);
     remote->listed_prefix = prefix;
@@ -58,7 +59,7 @@ static bool add_matches(Remote *remote, const char *url, size_t shared, Files *f
     size_t before = files->count, length = strlen(url),
            bucket_end = strlen(remote->scheme->prefix) + strlen(remote_split(remote, url).bucket);
     if (strcspn(url, WILDCARDS) < bucket_end || bucket_end == strlen(remote->scheme->prefix))
-        return FAIL(error, ERROR_INVALID, "%s must name one bucket, without a wildcard", url);
+        return REFUSE(error, "%s must name one bucket, without a wildcard", url);
     const char *pattern = arena_strndup(arena, url, length - (url[length - 1] == '/')),
                *prefix = length == bucket_end ? arena_printf(arena, "%s/", url)
                                               : arena_strndup(arena, url, strcspn(url, WILDCARDS));
@@ -70,7 +71,7 @@ static bool add_matches(Remote *remote, const char *url, size_t shared, Files *f
          file && file < listed->at + listed->count && text_starts_with(file->path, prefix); file++)
         if (matches(pattern, file->path))
             *ARENA_PUSH(arena, files->at, files->count) = *file;
-    return files->count > before || FAIL(error, ERROR_INVALID, "no object matches %s", url);
+    return files->count > before || REFUSE(error, "no object matches %s", url);
 }
 
 static bool find_in_buckets(Remote *remote, const Paths *urls, Files *files, Error *error) {
@@ -130,16 +131,16 @@ static bool find_on_web(Remote *remote, const Paths *urls, Files *files, Error *
         inquiries[i] = (Inquiry){remote, http_escape(arena, urls->at[i], ":/?#[]@!$&'()*+,;=%"),
                                  public_part(remote, urls->at[i])};
         if (strchr(inquiries[i].path, '*') || !*basename(inquiries[i].path))
-            return FAIL(error, ERROR_INVALID,
-                        "a web server cannot be listed, so %s must name its files, as in train-{0000..0146}",
-                        inquiries[i].path);
+            return REFUSE(
+                error, "a web server cannot be listed, so %s must name its files, as in train-{0000..0146}",
+                inquiries[i].path);
     }
     if (!parallel_each(urls->count, inquire, inquiries, "asking about file", error))
         return false;
     for (const Inquiry *one = inquiries; one < inquiries + urls->count; one++) {
         const char *etag = one->response.etag.chars;
         *ARENA_PUSH(arena, files->at, files->count) =
-            remote_file(remote, one->path, one->url, etag[0] ? arena_printf(arena, "%s", etag) : NULL,
+            remote_file(remote, one->path, one->url, etag[0] ? arena_strdup(arena, etag) : NULL,
                         one->response.size, one->response.modified);
     }
     return true;

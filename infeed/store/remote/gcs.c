@@ -53,7 +53,7 @@ static bool list(Remote *remote, BucketPath prefix, const char **page, Files *fi
                  add_items(remote, prefix.bucket, base, json_object_get(listing, "items"), files)) ||
                 FAIL(error, ERROR_IO, "the answer is not a listing of Cloud Storage's; check `endpoint`"));
     const char *next = json_string_value(json_object_get(listing, "nextPageToken"));
-    *page = next && *next ? arena_printf(arena, "%s", next) : NULL;
+    *page = next && *next ? arena_strdup(arena, next) : NULL;
     json_decref(listing);
     free(response.body);
     return ok;

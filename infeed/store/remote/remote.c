@@ -11,32 +11,32 @@ static const Scheme *const schemes[] = {&scheme_gcs, &scheme_s3, &scheme_https, 
 static bool check_credentials(const Scheme *scheme, CredentialsKind kind, Error *error) {
     bool is_bearer = kind == CREDENTIALS_SERVICE_ACCOUNT || kind == CREDENTIALS_TOKEN_FILE;
     if (scheme == &scheme_gcs && !is_bearer && kind != CREDENTIALS_NONE)
-        return FAIL(error, ERROR_INVALID,
-                    "a gs:// path needs `credentials`: service_account, token_file or none");
+        return REFUSE(error, "a gs:// path needs `credentials`: service_account, token_file or none");
     if (scheme == &scheme_s3 && kind != CREDENTIALS_AWS_KEYS && kind != CREDENTIALS_NONE)
-        return FAIL(error, ERROR_INVALID, "an s3:// path needs `credentials`: aws_keys or none");
+        return REFUSE(error, "an s3:// path needs `credentials`: aws_keys or none");
     return scheme->list || kind != CREDENTIALS_AWS_KEYS ||
-           FAIL(error, ERROR_INVALID, "`credentials: aws_keys` needs an s3:// path");
+           REFUSE(error, "`credentials: aws_keys` needs an s3:// path");
 }
 
 bool remote_connect(Remote *remote, const char *url, Error *error) {
     if (remote->scheme)
         return text_starts_with(url, remote->scheme->prefix) ||
-               FAIL(error, ERROR_INVALID, "if one of a source's paths starts with %s, all must",
-                    remote->scheme->prefix);
+               REFUSE(error, "if one of a source's paths starts with %s, all must", remote->scheme->prefix);
     const Scheme *const *scheme = schemes;
     while (!text_starts_with(url, (*scheme)->prefix))
         if (++scheme == schemes + COUNT_OF(schemes))
-            return FAIL(error, ERROR_INVALID,
-                        "a URL must start with gs://, s3://, https:// or http://, not %.*s://",
-                        (int)strcspn(url, ":"), url);
+            return REFUSE(error, "a URL must start with gs://, s3://, https:// or http://, not %.*s://",
+                          (int)strcspn(url, ":"), url);
     const RemoteSettings *settings = &remote->settings;
     if (!check_credentials(*scheme, settings->credentials, error))
         return false;
     remote->scheme = *scheme;
-    remote->client = (HttpClient){settings->ca_file,       settings->stall_timeout,
-                                  settings->retry_timeout, .authorize = credentials_authorize,
-                                  &remote->credentials,    .lock = PTHREAD_MUTEX_INITIALIZER};
+    remote->client = (HttpClient){.ca_file = settings->ca_file,
+                                  .stall_timeout = settings->stall_timeout,
+                                  .retry_timeout = settings->retry_timeout,
+                                  .authorize = credentials_authorize,
+                                  .context = &remote->credentials,
+                                  .lock = PTHREAD_MUTEX_INITIALIZER};
     return fetcher_open(&remote->fetcher, (int)settings->connections, &remote->cache, error) &&
            credentials_open(&remote->credentials, settings, remote->arena, error);
 }
@@ -62,8 +62,8 @@ DataFile remote_file(Remote *remote, const char *path, const char *url, const ch
                      int64_t modified) {
     Object *object = ARENA_NEW(remote->arena, Object);
     // A signed URL changes while its file does not.
-    uint64_t place = args_hash_text(remote->scheme->list ? url : path, mix64(size) + (uint64_t)modified);
-    *object = (Object){remote, url, etag, args_hash_text(etag ? etag : "", place)};
+    uint64_t place = text_hash(remote->scheme->list ? url : path, mix64(size) + (uint64_t)modified);
+    *object = (Object){remote, url, etag, text_hash(etag ? etag : "", place)};
     return (DataFile){path, size, size_multiply(max64(modified, 0), NS_PER_SECOND), -1, object};
 }
 
@@ -78,16 +78,16 @@ bool remote_read(const DataFile *file, int64_t first, int64_t end,
     const Object *object = file->object;
     Remote *remote = object->remote;
     bool has_only_time = !object->etag && !remote->scheme->list;
-    HttpRequest request = {object->url,
-                           file->path,
-                           {remote->scheme->read_header},
+    HttpRequest request = {.url = object->url,
+                           .name = file->path,
+                           .headers = {remote->scheme->read_header},
                            .first = first,
-                           end,
-                           take,
-                           context,
-                           object->etag,
-                           file->size,
-                           has_only_time ? file->modified_ns / NS_PER_SECOND : 0};
+                           .end = end,
+                           .take = take,
+                           .context = context,
+                           .etag = object->etag,
+                           .size = file->size,
+                           .modified = has_only_time ? file->modified_ns / NS_PER_SECOND : 0};
     HttpResponse response = {0};
     bool ok = first == end || http_send(&remote->client, &request, &response, error);
     free(response.body);

@@ -49,7 +49,7 @@ static void on_end(void *untyped, const char *name) {
     Page *page = untyped;
     Arena *arena = page->remote->arena;
     if (strcmp(name, "Key") == 0) {
-        page->key = arena_printf(arena, "%s", page->text);
+        page->key = arena_strdup(arena, page->text);
     } else if (strcmp(name, "ETag") == 0) {
         page->etag = arena_printf(arena, page->text[0] == '"' ? "%s" : "\"%s\"", page->text);
     } else if (strcmp(name, "Size") == 0) {
@@ -57,7 +57,7 @@ static void on_end(void *untyped, const char *name) {
     } else if (strcmp(name, "LastModified") == 0) {
         page->modified = remote_parse_time(page->text);
     } else if (strcmp(name, "NextContinuationToken") == 0 && page->text[0]) {
-        page->next = arena_printf(arena, "%s", page->text);
+        page->next = arena_strdup(arena, page->text);
     } else if (strcmp(name, "Contents") == 0 && page->key) {
         *ARENA_PUSH(arena, page->files->at, page->files->count) =
             remote_file(page->remote, arena_printf(arena, "s3://%s/%s", page->bucket, page->key),

@@ -20,7 +20,7 @@ bool __wrap_dataset_open(Dataset *dataset, Error *error) {
 
 bool __wrap_slurp(const char *path, int64_t limit, Arena *arena, Bytes *content, Error *error) {
     return path == own_file ? __real_slurp(path, limit, arena, content, error)
-                            : FAIL(error, ERROR_INVALID, "there is no such file");
+                            : REFUSE(error, "there is no such file");
 }
 
 static void make_batch(Pool *pool, const Pipeline *pipeline) {

@@ -1,5 +1,6 @@
 // A byte that picks a format, and then an index file that lies beside some data.
 #include "infeed/index_file.h"
+#include "infeed/store/listing.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { STAMP_AT = 16 };

@@ -6,6 +6,7 @@
 #include "daemon/health.h"
 #include "daemon/reflection.h"
 #include "daemon/report.h"
+#include "daemon/session.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { REQUEST, SOCKET_BYTES, REPLY_SENT, PAUSE, LAST_REQUEST, EVENT_KINDS };

@@ -1,4 +1,4 @@
-#include "infeed/shelf.h"
+#include "infeed/memory/shelf.h"
 
 #include <stdalign.h>
 

@@ -1,12 +1,14 @@
-#include "infeed/discover.h"
+#include "infeed/inspect/discover.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
+#include "infeed/formats/image_folder.h"
 #include "infeed/guess.h"
-#include "infeed/naming.h"
+#include "infeed/inspect/naming.h"
+#include "infeed/store/listing.h"
 #include "transforms/npy.h"
 
 typedef struct {
@@ -28,10 +30,6 @@ typedef struct {
 typedef struct {
     size_t before, after;
 } Pattern;
-
-static void add_file(Arena *arena, Files *files, const DataFile *file) {
-    *ARENA_PUSH(arena, files->at, files->count) = *file;
-}
 
 static const char *extension_of(const char *path) {
     const char *dot = strrchr(basename(path), '.');
@@ -130,18 +128,15 @@ static bool add_files(const Search *search, const char *name, const Files *image
         const Files *files = i ? masks : images;
         Value *glob = glob_of(search, files);
         if (!matches_only(search, glob, files))
-            return FAIL(error, ERROR_INVALID,
-                        "this needs `format: files`, but no pattern with one * matches only the %s like %s; "
-                        "write the source by hand, with `keys` to pick the samples",
-                        i ? "masks" : "images", files->at[0].path);
+            return REFUSE(
+                error,
+                "this needs `format: files`, but no pattern with one * matches only the %s like %s; "
+                "write the source by hand, with `keys` to pick the samples",
+                i ? "masks" : "images", files->at[0].path);
         set(search, patterns, i ? "mask" : "image", glob);
     }
     add_split(search, name, &format_files, "patterns", patterns);
     return true;
-}
-
-static int compare_texts(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
 // What the * stands for, or else the file's name without its extension.
@@ -156,11 +151,12 @@ static bool most_masks_pair(Arena *arena, const Files *images, const Files *mask
     const char **keys = arena_alloc(arena, images->count, sizeof *keys);
     for (size_t i = 0; i < images->count; i++)
         keys[i] = key_of(arena, images->at[i].path, by_pattern ? &of_images : NULL);
-    qsort(keys, images->count, sizeof *keys, compare_texts);
+    Paths sorted = {keys, images->count};
+    paths_sort(&sorted);
     size_t paired = 0;
     for (size_t i = 0; i < masks->count; i++) {
         const char *key = key_of(arena, masks->at[i].path, by_pattern ? &of_masks : NULL);
-        paired += bsearch(&key, keys, images->count, sizeof *keys, compare_texts) != NULL;
+        paired += paths_contain(&sorted, key);
     }
     return paired * 2 > masks->count;
 }
@@ -175,7 +171,7 @@ static bool find_pairs(const Search *search, const Files *files, Files *images, 
             if (!by_name && strchr(name, '/'))
                 return false;
             bool is_mask = by_name ? naming_is_mask(name) : has_extension(file, ".png");
-            add_file(search->arena, is_mask ? masks : images, file);
+            files_push(search->arena, is_mask ? masks : images, file);
         }
         if (images->count > 0 && masks->count > 0 &&
             (most_masks_pair(search->arena, images, masks, false) ||
@@ -241,7 +237,7 @@ static bool add_group(const Search *search, const Group *group, bool is_alone, E
         images = group->files;
     if (is_array && arrays_are_stacks(&images, is_paired ? &masks : NULL)) {
         for (size_t i = 0; is_paired && i < masks.count; i++)
-            add_file(search->arena, &search->found->skipped, &masks.at[i]);
+            files_push(search->arena, &search->found->skipped, &masks.at[i]);
         add_shards(search, group->name, &images);
         return true;
     }
@@ -254,14 +250,9 @@ static bool add_group(const Search *search, const Group *group, bool is_alone, E
 }
 
 static bool holds_samples(const Search *search, DataFile *file) {
-    static const char *const image_extensions[] = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".gif"};
-    if (search->format != &format_image_folder)
-        return guess_file(file) == search->format;
-    // There can be millions, too many to open.
-    for (size_t i = 0; i < COUNT_OF(image_extensions); i++)
-        if (has_extension(file, image_extensions[i]))
-            return true;
-    return false;
+    // There can be millions of images, too many to open.
+    return search->format == &format_image_folder ? image_folder_takes(file->path)
+                                                  : guess_file(file) == search->format;
 }
 
 static bool add_groups(const Search *search, Error *error) {
@@ -270,7 +261,7 @@ static bool add_groups(const Search *search, Error *error) {
     Files data = {0}, unnamed = {0};
     for (DataFile *file = search->all.at; file < search->all.at + search->all.count; file++) {
         bool is_data = holds_samples(search, file);
-        add_file(search->arena, is_data ? &data : &search->found->skipped, file);
+        files_push(search->arena, is_data ? &data : &search->found->skipped, file);
         if (!is_data)
             continue;
         const char *name = naming_split(file->path + search->root_length).meaning;
@@ -279,11 +270,10 @@ static bool add_groups(const Search *search, Error *error) {
             i++;
         if (name && i == count)
             *ARENA_PUSH(search->arena, groups, count) = (Group){.name = name};
-        add_file(search->arena, name ? &groups[i].files : &unnamed, file);
+        files_push(search->arena, name ? &groups[i].files : &unnamed, file);
     }
     if (data.count == 0)
-        return FAIL(error, ERROR_INVALID, "%s is an image, but its extension does not say so",
-                    search->all.at[0].path);
+        return REFUSE(error, "%s is an image, but its extension does not say so", search->all.at[0].path);
     // A train and a test tube are also classes, so among images the words must be the rule.
     bool are_images = search->format == &format_image_folder;
     if (count == 0 || (are_images && unnamed.count > 0 && (count == 1 || unnamed.count * 2 >= data.count)))
@@ -291,7 +281,7 @@ static bool add_groups(const Search *search, Error *error) {
     if (!are_images && unnamed.count > 0)
         *ARENA_PUSH(search->arena, groups, count) = (Group){"other", unnamed};
     for (size_t i = 0; are_images && i < unnamed.count; i++)
-        add_file(search->arena, &search->found->skipped, &unnamed.at[i]);
+        files_push(search->arena, &search->found->skipped, &unnamed.at[i]);
     for (size_t i = 0; i < count; i++)
         if (!add_group(search, &groups[i], count == 1, error))
             return false;
@@ -307,6 +297,12 @@ static int compare_splits(const void *a, const void *b) {
     return order ? order : strcmp(((const Split *)a)->name, ((const Split *)b)->name);
 }
 
+static bool is_under(const char *path, const char *folder) {
+    size_t length = strlen(folder);
+    return text_starts_with(path, folder) &&
+           (length == 0 || folder[length - 1] == '/' || path[length] == '/');
+}
+
 // An image folder counts what it skips under its own path.
 static void leave_skipped_to_folders(Discovery *found) {
     size_t kept = 0;
@@ -314,7 +310,7 @@ static void leave_skipped_to_folders(Discovery *found) {
         bool is_counted = false;
         for (const Split *split = found->splits; split < found->splits + found->split_count; split++)
             is_counted |= value_is(value_get(split->source, "format"), format_image_folder.name) &&
-                          text_starts_with(file->path, value_get(split->source, "path")->text);
+                          is_under(file->path, value_get(split->source, "path")->text);
         if (!is_counted)
             found->skipped.at[kept++] = *file;
     }
@@ -339,8 +335,8 @@ bool discover(Discovery *discovery, const Value *path, Remote *remote, Arena *ar
     if (tfds_splits.count == 0) {
         search.format = guess_files(&search.all);
         if (!search.format)
-            return FAIL(error, ERROR_INVALID, "%s%s; `infeedd help sources` lists the formats", first->path,
-                        first->size ? " is in no known format" : " is empty");
+            return REFUSE(error, "%s%s; `infeedd help sources` lists the formats", first->path,
+                          first->size ? " is in no known format" : " is empty");
         if (!add_groups(&search, error))
             return false;
     }

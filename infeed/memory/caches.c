@@ -1,4 +1,4 @@
-#include "infeed/caches.h"
+#include "infeed/memory/caches.h"
 
 #include <pthread.h>
 
@@ -39,10 +39,10 @@ void caches_parse(Caches *caches, const Value *given, Problems *problems) {
 
 // Unlike the fingerprint, this tells a file from its copy and from its later versions, and ignores `range`.
 void caches_identify(Caches *caches, const Dataset *dataset) {
-    uint64_t hash = args_hash_text(dataset->declared->name, dataset->labels_hash);
+    uint64_t hash = text_hash(dataset->declared->name, dataset->labels_hash);
     hash = args_hash(dataset->declared->args, dataset->params, hash);
     for (const DataFile *file = dataset->files.at; file < dataset->files.at + dataset->files.count; file++)
-        hash = mix64(mix64(args_hash_text(file->path, hash) + file->size) +
+        hash = mix64(mix64(text_hash(file->path, hash) + file->size) +
                      (file->object ? file->object->key : (uint64_t)file->modified_ns));
     caches->source = hash;
 }

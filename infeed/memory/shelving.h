@@ -1,7 +1,7 @@
 // What the caches hold of a sample's features. None of it changes a byte of the output.
 #pragma once
 
-#include "infeed/caches.h"
+#include "infeed/memory/caches.h"
 
 // A feature as one field wants it.
 typedef struct {

@@ -1,4 +1,4 @@
-#include "infeed/naming.h"
+#include "infeed/inspect/naming.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "infeed/formats/wire.h"
+#include "base/wire.h"
 
 bool wire_varint(Bytes *unread, uint64_t *value) {
     *value = 0;
@@ -30,4 +30,20 @@ bool wire_field(Bytes *unread, WireField *field) {
     field->bytes = (Bytes){rest.data, size};
     *unread = (Bytes){rest.data + size, rest.size - size};
     return true;
+}
+
+WireField wire_find(Bytes message, uint64_t number) {
+    for (WireField field; wire_field(&message, &field);)
+        if (field.number == number)
+            return field;
+    return (WireField){.bytes = {message.data, 0}};
+}
+
+size_t wire_put_header(uint8_t *out, int number, uint64_t length) {
+    size_t used = 0;
+    out[used++] = number << 3 | WIRE_BYTES;
+    for (; length >= 0x80; length >>= 7)
+        out[used++] = length | 0x80;
+    out[used++] = length;
+    return used;
 }

@@ -1,19 +1,15 @@
-#include "infeed/survey.h"
+#include "infeed/inspect/survey.h"
 
-#include <archive.h>
-#include <archive_entry.h>
 #include <math.h>
 #include <string.h>
 
 #include "transforms/cast.h"
 #include "transforms/npy.h"
-#include "transforms/op.h"
+#include "transforms/npz.h"
 
 // Fewer samples are read where they are as large as volumes.
 #define SURVEY_BYTES GIB
 enum { FEWEST_SAMPLES = 8 };
-
-extern const Op op_decode_npy;
 
 static void widen(Span *span, double value) {
     *span = (Span){fmin(span->low, value), fmax(span->high, value)};
@@ -29,8 +25,8 @@ static FeatureSurvey *entry_for(Survey *survey, const char *name, const char *ar
         return NULL;
     Span none = {INFINITY, -INFINITY};
     FeatureSurvey *feature = &survey->features[survey->feature_count++];
-    *feature = (FeatureSurvey){arena_printf(arena, "%s", name),
-                               array ? arena_printf(arena, "%s", array) : NULL,
+    *feature = (FeatureSurvey){arena_strdup(arena, name),
+                               array ? arena_strdup(arena, array) : NULL,
                                sample->dtype,
                                sample->shape,
                                .length = none,
@@ -107,15 +103,10 @@ static void note_axes(FeatureSurvey *feature, const Shape *shape) {
 // Returns whether the bytes are an array. Only files like the first count, as a field takes no others.
 static bool note_array(Survey *survey, const char *name, const char *array, Sample sample, Arena *arena,
                        Scratch *scratch) {
-    Problems problems = {.arena = arena};
     Error ignored;
-    Value *given = value_new(arena, VALUE_MAP, (Place){.file = "inspect"});
-    void *params = arena_alloc(arena, 1, op_decode_npy.params_size);
-    if (array)
-        value_append(arena, given, value_scalar(arena, "array", given->place),
-                     value_scalar(arena, array, given->place));
-    if (!args_parse(op_decode_npy.args, given, op_decode_npy.name, params, &problems) ||
-        !op_decode_npy.apply(params, &sample, &(SampleContext){.scratch = scratch}, &ignored))
+    Bytes bytes = sample_bytes(&sample);
+    if ((bytes_start_with(bytes, NPZ_MAGIC) && !npz_extract(bytes, array, &bytes, scratch, &ignored)) ||
+        !npy_decode(bytes, NULL, &sample, &ignored))
         return false;
     FeatureSurvey *feature = entry_for(survey, name, array, &sample, arena);
     if (feature && feature->dtype == sample.dtype && feature->shape.rank == sample.shape.rank) {
@@ -125,35 +116,15 @@ static bool note_array(Survey *survey, const char *name, const char *array, Samp
     return true;
 }
 
-static Paths list_arrays(Bytes npz, Arena *arena) {
-    Paths names = {0};
-    struct archive *zip = archive_read_new();
-    if (!zip)
-        return names;
-    archive_read_support_format_zip_seekable(zip);
-    bool is_open = archive_read_open_memory(zip, npz.data, npz.size) == ARCHIVE_OK;
-    for (struct archive_entry *entry;
-         is_open && names.count < SURVEY_FEATURES && archive_read_next_header(zip, &entry) == ARCHIVE_OK;) {
-        const char *path = archive_entry_pathname(entry), *dot = path ? strrchr(path, '.') : NULL;
-        if (dot)
-            *ARENA_PUSH(arena, names.at, names.count) = arena_strndup(arena, path, dot - path);
-    }
-    archive_read_free(zip);
-    return names;
-}
-
-static bool starts_with(Bytes bytes, const char *magic) {
-    return bytes.size >= strlen(magic) && memcmp(bytes.data, magic, strlen(magic)) == 0;
-}
-
 static bool note_arrays(Survey *survey, const char *name, Sample sample, Arena *arena, Scratch *scratch) {
     Bytes bytes = sample_bytes(&sample);
-    Paths arrays = starts_with(bytes, "PK") ? list_arrays(bytes, arena) : (Paths){0};
-    if (arrays.count == 1 || starts_with(bytes, NPY_MAGIC))
+    const char *arrays[SURVEY_FEATURES];
+    int count = bytes_start_with(bytes, NPZ_MAGIC) ? npz_list(bytes, arrays, SURVEY_FEATURES, arena) : 0;
+    if (count == 1 || bytes_start_with(bytes, NPY_MAGIC))
         return note_array(survey, name, NULL, sample, arena, scratch);
     bool any = false;
-    for (size_t i = 0; i < arrays.count; i++)
-        any |= note_array(survey, name, arrays.at[i], sample, arena, scratch);
+    for (int i = 0; i < count; i++)
+        any |= note_array(survey, name, arrays[i], sample, arena, scratch);
     return any;
 }
 

@@ -1,6 +1,4 @@
-#include "infeed/shelving.h"
-
-#include <string.h>
+#include "infeed/memory/shelving.h"
 
 #include "base/clock.h"
 
@@ -19,7 +17,7 @@ typedef struct {
 } Marks;
 
 Feature shelving_describe(const char *name, bool is_image, const Caches *caches) {
-    return (Feature){name, is_image, args_hash_text(name, is_image), caches};
+    return (Feature){name, is_image, text_hash(name, is_image), caches};
 }
 
 static const void *find(const Feature *feature, CacheKind kind, const Record *record) {

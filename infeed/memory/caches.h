@@ -2,7 +2,7 @@
 #pragma once
 
 #include "infeed/dataset.h"
-#include "infeed/shelf.h"
+#include "infeed/memory/shelf.h"
 #include "infeed/stats.h"
 
 typedef struct {
