@@ -20,6 +20,8 @@ _log = logging.getLogger("infeedd")
 
 _TIMEOUT_S = 10.0
 _PATIENCE_S = 60.0
+# A signal that another thread has taken is handled only when this one wakes.
+_WAKE_MS = 200
 _LENGTH_BYTES = 4
 
 
@@ -80,15 +82,15 @@ class Handover:
         self._socket.close()
 
     def _read(self, size: int) -> bytes:
-        start = time.monotonic()
+        start = warned = time.monotonic()
         while len(self._unread) < size:
-            if not self._poll.poll(_PATIENCE_S * 1000):
-                waited = time.monotonic() - start
-                _log.warning("no batch has come from infeedd at %s for %.0f s", self._address, waited)
-            elif more := self._socket.recv(io.DEFAULT_BUFFER_SIZE):
+            if self._poll.poll(_WAKE_MS):
+                if not (more := self._socket.recv(io.DEFAULT_BUFFER_SIZE)):
+                    raise ConnectionError
                 self._unread += more
-            else:
-                raise ConnectionError
+            elif time.monotonic() - warned > _PATIENCE_S:
+                warned = time.monotonic()
+                _log.warning("no batch has come from infeedd at %s for %.0f s", self._address, warned - start)
         taken = bytes(self._unread[:size])
         del self._unread[:size]
         return taken

@@ -54,7 +54,7 @@ class SharedSlots:
         stride = opened.shared_memory.slot_stride
         self._slots = [mapping[i * stride :][: opened.batch_bytes] for i in range(opened.slot_count)]
         self._release = release
-        self._lent: set[int] = set()
+        self._lent: set[object] = set()
         self._waiting_may_help = True
 
     def can_lend(self, wait: bool) -> bool:
@@ -72,13 +72,14 @@ class SharedSlots:
         return self._waiting_may_help
 
     def lend(self, slot: int) -> Bytes:
-        lent, release = self._lent, self._release
+        lent, release, loan = self._lent, self._release, object()
 
         def give_back() -> None:
-            lent.discard(slot)
+            # In this order, a KeyboardInterrupt here never makes a slot seem free that is not.
             release(slot)
+            lent.discard(loan)
 
-        lent.add(slot)
+        lent.add(loan)
         return _lend(self._slots[slot], give_back)
 
     def copy_out(self, slot: int, destination: Bytes) -> None:

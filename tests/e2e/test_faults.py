@@ -264,7 +264,7 @@ def test_a_compressed_request_is_refused_since_it_could_be_of_any_size():
 
 
 def test_libjpegs_own_memory_limit_makes_no_sample_bad(tmp_path, monkeypatch):
-    monkeypatch.setenv("JPEGMEM", "1")
     support.write_files(tmp_path, {"a.jpg": encoded(picture(0, 400, 400), progressive=True)})
+    monkeypatch.setenv("JPEGMEM", "1")
     with serving({"p": pipeline(folder(tmp_path), RECIPE)}) as daemon:
         assert read_all(daemon, "p")[0]["_valid"][0]

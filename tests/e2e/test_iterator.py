@@ -120,8 +120,10 @@ def test_interrupted_step_is_delivered_again(daemon, monkeypatch):
 
 def test_ctrl_c_works_while_the_daemon_is_frozen(daemon):
     script = """
-import infeedd, signal, sys
+import infeedd, logging, signal, sys
 signal.signal(signal.SIGINT, signal.default_int_handler)
+logging.basicConfig(stream=sys.stdout)
+infeedd.handover._PATIENCE_S = 0.5
 batches = infeedd.Iterator("p", sys.argv[1], epochs="forever")
 try:
     print("open")
@@ -134,6 +136,7 @@ except KeyboardInterrupt:
         assert client.stdout.readline() == "open\n"
         os.kill(daemon.pid, signal.SIGSTOP)
         try:
+            assert "no batch has come" in client.stdout.readline()
             client.send_signal(signal.SIGINT)
             assert client.wait(PATIENCE_S) == 42
         finally:

@@ -259,6 +259,8 @@ def test_inspect_finds_class_folders_under_splits(tmp_path):
     assert sorted(served["train"]["label"]) == [0, 0, 1]
     assert served["val"]["label"].tolist() == [0, 1]
     assert_evaluates(pipelines["val"])
+    write_files(tmp_path, {"train_labels.csv": b"0,cat"})
+    assert "train_labels.csv" in run("inspect", tmp_path).stdout
     write_files(tmp_path, {"val/ant/0.jpg": PHOTO})
     assert "labels do not agree" in run("inspect", tmp_path).stderr
 

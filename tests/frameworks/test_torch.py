@@ -61,11 +61,13 @@ def test_an_endless_pipeline_goes_on_from_loop_to_loop(daemon):
         len(dataset)
 
 
-def test_repeating_a_shuffled_stream_warns(daemon):
-    dataset = Dataset("train", daemon.address, epochs=2)
-    first = contents(dataset)
-    with pytest.warns(UserWarning, match="repeats"):
-        assert contents(dataset) == first
+@pytest.mark.parametrize("shuffle", [True, {"partitions": 1, "window": "1MiB"}])
+def test_repeating_a_shuffled_stream_warns(shuffle):
+    with support.serving({"p": support.pipeline(support.synthetic(), shuffle=shuffle)}) as daemon:
+        dataset = Dataset("p", daemon.address, epochs=2)
+        first = contents(dataset)
+        with pytest.warns(UserWarning, match="repeats"):
+            assert contents(dataset) == first
 
 
 def test_tensors_lie_in_the_daemons_memory(daemon):
