@@ -4,9 +4,9 @@
 #include <numaif.h>
 
 // libnuma would print its own complaints about a list.
-void numa_warn(int number, char *format, ...) { // NOLINT(readability-non-const-parameter)
-    (void)number;
-    (void)format;
+void numa_warn(int num, char *fmt, ...) { // NOLINT(readability-non-const-parameter)
+    (void)num;
+    (void)fmt;
 }
 
 static const char *joined(Texts list, Arena *arena) {

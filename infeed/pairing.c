@@ -52,6 +52,7 @@ static void compare_geometry(const Field *image, const Field *mask, Problems *pr
     for (int i = 0; i < our_count || i < their_count; i++) {
         const Transform *a = i < our_count ? ours[i] : NULL, *b = i < their_count ? theirs[i] : NULL,
                         *shown = a ? a : b;
+        assert(shown);
         if (a && b && a->op == b->op &&
             args_hash_geometry(a->op->args, a->params) == args_hash_geometry(b->op->args, b->params))
             continue;

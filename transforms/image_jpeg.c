@@ -58,7 +58,7 @@ static void on_progress(j_common_ptr common) {
 typedef struct {
     const Region *region;
     Pixels *pixels;
-    SeekMark *marks; // to find these instead
+    SeekMark *marks; // to find these instead, if there is no region
     Scratch *scratch;
 } Request;
 
@@ -197,7 +197,7 @@ static bool run_guarded(Decoder *decoder, Image *image, const Request *request) 
     jpeg_read_header(jpeg, TRUE);
     SeekScan scan;
     bool can_seek = can_crop(jpeg, image->bytes) && seek_open(&scan, jpeg, image->bytes);
-    if (request && request->marks)
+    if (request && !request->region)
         return can_seek && seek_walk(&scan, scan.rows, request->marks, request->scratch, decoder->error);
     if (request)
         return read_pixels(jpeg, image, can_seek ? &scan : NULL, request, decoder->error);

@@ -194,11 +194,11 @@ bool seek_enter(const SeekScan *scan, const SeekMark *marks, const Region *part,
     if (!excerpt)
         return false;
     Vocabulary words[SEEK_COMPONENTS];
-    SeekMark before = 0;
-    for (int i = 0; i < jpeg->num_components; i++) {
+    for (int i = 0; i < jpeg->num_components; i++)
         complete_dc_table(jpeg, i, &words[i]);
+    SeekMark before = 0;
+    for (int i = 0; i < SEEK_COMPONENTS; i++)
         before |= (SeekMark)SEEK_DC_BIAS << (SEEK_PLACE_BITS + i * SEEK_DC_BITS);
-    }
     int64_t height = min64(part->count[0] * scan->mcu_size[0],
                            jpeg->image_height - part->first[0] * scan->mcu_size[0]),
             width = min64(part->count[1] * SEEK_STRIP, jpeg->image_width - part->first[1] * SEEK_STRIP);
