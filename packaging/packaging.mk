@@ -10,6 +10,9 @@ DEB_ROOT = $(abspath $(BUILD))/deb/debian/infeedd
 install_filled = sed 's|@PREFIX@|$(PREFIX)|g; s|@BINDIR@|$(PREFIX)/bin|g; s|@SYSCONFDIR@|$(SYSCONFDIR)|g; \
 	s|@VERSION@|$(VERSION)|g' $(1) >"$(2)" && chmod 644 "$(2)"
 
+# The manual's links into the repository, as they are once it is installed.
+INSTALLED_LINKS := -e 's,[(]\.\./(config/)?examples,(examples,g' -e 's,[(]\.\./(config/)?,(../../infeedd/,g'
+
 .PHONY: install deb
 
 install: $(BUILD)/infeedd
@@ -21,7 +24,9 @@ install: $(BUILD)/infeedd
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/infeedd/proto/infeedd/v1" proto/infeedd/v1/infeed.proto
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/infeedd/monitoring" config/monitoring/*
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/infeedd" docs/*
-	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/infeedd/examples" config/examples/*.yaml
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/infeedd/examples" config/examples/*.yaml examples/*.py
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/infeedd/kubernetes" config/kubernetes/*
+	sed -i -E $(INSTALLED_LINKS) "$(DESTDIR)$(PREFIX)"/share/doc/infeedd/*.md
 	test -e "$(INSTALLED_CONFIG)" || install -D -m 644 packaging/infeedd.yaml "$(INSTALLED_CONFIG)"
 
 # Debian 12's tools and Ubuntu 22.04's look for units under /lib.

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define LARGEST_EXTENT ((int64_t)1 << 56)
+
 // What follows `'key':` in the header's Python dictionary.
 static const char *value_of(const char *text, const char *key) {
     const char *found = strstr(text, key);
@@ -38,8 +40,12 @@ static bool read_shape(const char *tuple, Shape *shape, Error *error) {
         if (end == tuple || sizes[rank++] < 0)
             return FAIL_SAMPLE(error, "the .npy header's shape is damaged");
     }
+    // An empty axis would hide the others from every later check of the array's size.
+    int64_t extent = 1;
+    for (int axis = 0; axis < rank; axis++)
+        extent = size_multiply(extent, max64(sizes[axis], 1));
     *shape = shape_of_sample(rank, sizes);
-    return true;
+    return extent <= LARGEST_EXTENT || FAIL_SAMPLE(error, "the .npy header's shape is too large");
 }
 
 bool npy_read_header(NpyHeader *header, Bytes start, int64_t file_size, Error *error) {

@@ -177,6 +177,8 @@ static uint8_t *copy_axis(const Sample *sample, int axis, int dense_axis, uint8_
 }
 
 bool sample_write(Sample *sample, uint8_t *out, SampleContext *context, Error *error) {
+    if (shape_elements(&sample->shape, 0) == 0) // its other axes may be of any length
+        return true;
     if (!sample->resize.method) {
         if (!finish_decoding(sample, context, error))
             return false;

@@ -2,8 +2,6 @@
 
 #include <stdalign.h>
 
-#include "base/scratch.h"
-
 enum { FEWEST_BYTES_IN_CHAIN = 1024 };
 
 typedef struct Entry {
@@ -43,7 +41,7 @@ const void *shelf_find(const Shelf *shelf, ShelfKey key) {
 static Entry *allocate(Shelf *shelf, int64_t size) {
     int64_t start = shelf->used;
     do {
-        if (size > shelf->memory.size - SCRATCH_SLACK - start)
+        if (size > shelf->memory.size - start)
             return NULL;
     } while (!atomic_compare_exchange_weak(&shelf->used, &start, start + size));
     return (Entry *)(shelf->memory.data + start);

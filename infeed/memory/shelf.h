@@ -22,7 +22,7 @@ bool shelf_create(Shelf *shelf, int64_t size, uint64_t sample_count, Error *erro
 // Accepts a zeroed shelf.
 void shelf_destroy(Shelf *shelf);
 
-// NULL unless the item is there and was published. It has slack.
+// NULL unless the item is there and was published.
 const void *shelf_find(const Shelf *shelf, ShelfKey key);
 
 // Room for an item, or NULL if it does not fit or was claimed before. One that is never published stays

@@ -45,7 +45,8 @@ static const Kept *keep(const Feature *feature, const Record *record, Sample sam
     if (feature->is_image && !sample_decode(&sample, 3, false, &ignored))
         return NULL;
     int64_t size = size_multiply(shape_elements(&sample.shape, 0), dtype_size(sample.dtype));
-    Kept *kept = claim(feature, CACHE_DECODED, record, size_add(size, sizeof *kept));
+    // With slack of its own, since another worker may be writing the next item.
+    Kept *kept = claim(feature, CACHE_DECODED, record, size_add(size, sizeof *kept + SCRATCH_SLACK));
     if (!kept)
         return NULL;
     *kept = (Kept){sample.dtype, orientation, sample.shape};

@@ -5,6 +5,7 @@ import pytest
 
 import infeedd
 from support import (
+    assert_mentions,
     encoded,
     folder,
     joined,
@@ -113,3 +114,16 @@ def test_likely_mistakes_get_a_warning(tmp_path):
     assert result.returncode == 0
     assert "if it is a header" in result.stderr
     assert "gives no batch" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("shape", "cause"), [((0, 3, 10**22), "shape is too large"), ((10**15, 2, 0), "comes out as")]
+)
+def test_an_empty_array_with_huge_axes_is_a_bad_sample(tmp_path, shape, cause):
+    np.save(tmp_path / "0.npy", np.zeros((2, 2, 2), np.float32))
+    with (tmp_path / "1.npy").open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": True, "shape": shape})
+    each = pipeline({"format": "files", "patterns": {"image": "*.npy"}}, ["decode_npy"])
+    result = run("check", "--data", "-c", write_config(tmp_path, {"p": each}))
+    assert result.returncode == 1
+    assert_mentions(result.stdout + result.stderr, "1.npy", cause)

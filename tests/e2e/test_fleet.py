@@ -245,8 +245,9 @@ def test_a_forgotten_iterator_leaves_no_threads(start):
 
 def test_ctrl_c_costs_no_step(start, expected):
     script = """
-import sys, infeedd
+import signal, sys, infeedd
 batches = infeedd.Iterator("p", sys.argv[1:])
+signal.signal(signal.SIGINT, signal.default_int_handler)
 ids = []
 try:
     print("open")

@@ -261,7 +261,7 @@ def test_workers_keep_to_their_cpus(photos):
 
 
 def test_memory_comes_from_the_chosen_node(photos):
-    if not Path("/proc/self/numa_maps").exists():
+    if not (Path("/proc/self/numa_maps").exists() and Path("/sys/devices/system/node/node0").exists()):
         pytest.skip("this kernel has no NUMA")
     recipes = {"p": pipeline(photos.source, CROPS, feature="image/encoded")}
     with serving(recipes, overrides={"numa_nodes": 0}) as daemon, connect(daemon, "p") as batches:

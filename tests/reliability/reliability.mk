@@ -18,10 +18,10 @@ chaos: $(BUILD)/infeedd $(VENV)/has-test | $(BUILD)/packages-system
 soak: $(BUILD)/infeedd $(VENV)/has-test
 	$(WITH_HELPERS) $(PYTHON) tests/reliability/soak.py $(SOAK_ARGS)
 
-# gRPC and libuv are not built with the sanitizer, so it cannot see how they order their own accesses.
-THREAD_TESTS := determinism memory_caches mixing buckets serving lifecycle
-test-threads:
-	TSAN_OPTIONS="halt_on_error=1 ignore_noninstrumented_modules=1" setarch -R \
-		$(MAKE) BUILD=$(BUILD)-threads SANITIZE=thread CC=clang CFLAGS="-O1 -g" test \
-		PYTEST_ARGS="$(THREAD_TESTS:%=tests/e2e/test_%.py) $(PYTEST_ARGS)"
+THREAD_TESTS ?= determinism memory_caches mixing buckets serving lifecycle
+THREAD_OPTIONS := halt_on_error=1 ignore_noninstrumented_modules=1 suppressions=$(abspath tests/reliability/threads.supp)
+
+# The sanitizer needs fixed addresses, and its own memory would fail the test of a cache's size.
 test-threads: | $(BUILD)/packages-clang
+	TSAN_OPTIONS="$(THREAD_OPTIONS)" setarch -R $(MAKE) BUILD=$(BUILD)-threads SANITIZE=thread CC=clang CFLAGS="-O1 -g" \
+		test PYTEST_ARGS="$(THREAD_TESTS:%=tests/e2e/test_%.py) -k 'not full_cache' $(PYTEST_ARGS)"
