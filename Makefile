@@ -31,7 +31,7 @@ C_FILES := $(shell find base transforms infeed config daemon tests -name '*.[ch]
 MAKEFLAGS += -j$(shell nproc) --no-builtin-rules
 export INFEEDD_BIN := $(abspath $(BUILD)/infeedd)
 
-.PHONY: all demo example test test-all test-frameworks test-system test-cluster test-unit test-e2e test-sanitized test-emulated lint format bench bench-scaling bench-buckets bench-kernels clean
+.PHONY: all set-up demo example test test-all test-frameworks test-system test-cluster test-unit test-e2e test-sanitized test-emulated lint format bench bench-scaling bench-buckets bench-kernels clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -102,6 +102,8 @@ $(VENV)/has-%: tests/requirements-%.txt $(VENV)/has-client
 	flock $(VENV) $(PYTHON) -m pip install --quiet --requirement $<
 	@touch $@
 
+set-up: all $(addprefix $(VENV)/has-,test lint jax torch cluster) $(addprefix $(BUILD)/packages-,test lint clang system)
+
 demo: $(BUILD)/infeedd $(VENV)/has-client
 	@$(PYTHON) tools/demo.py $${DATA:+"$$DATA"}
 
@@ -134,6 +136,7 @@ bench-buckets: $(BUILD)/infeedd $(CLUSTER_TOOLS) | $(BUILD)/packages-system
 
 test-all: test
 	$(MAKE) test-emulated
+	$(MAKE) chaos CHAOS_ARGS="--seconds 20"
 	$(MAKE) test-system
 	$(MAKE) test-cluster
 	$(MAKE) test-frameworks

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -116,16 +117,26 @@ static int64_t survey(const char *folder, bool evict) {
     return evict && !oldest ? -1 : total;
 }
 
+// Half of what is free, since others write too. Some file systems give no figures.
+static int64_t disk_room(const CacheEntry *entry) {
+    struct statvfs disk;
+    return fstatvfs(entry->lock, &disk) == 0 && disk.f_blocks > 0
+               ? size_multiply((int64_t)disk.f_bavail, (int64_t)disk.f_frsize) / 2
+               : SIZE_SATURATED;
+}
+
 bool cache_take_room(CacheEntry *entry, int64_t size, Error *error) {
     const CacheOptions *options = &entry->options;
     pthread_mutex_lock(&entry->mutex);
-    // Other daemons may be writing too, so the folder is measured again every so often.
+    // Other daemons may be writing too, so the folder and the disk are measured again every so often.
     for (int64_t used, round = 0; entry->room < size && (used = survey(options->folder, round > 0)) >= 0;
          round++)
-        entry->room = min64(options->limit - used, size + options->limit / 16);
+        entry->room = min64(min64(options->limit - used, disk_room(entry)), size + options->limit / 16);
     bool fits = entry->room >= size;
     entry->room -= fits ? size : 0;
     pthread_mutex_unlock(&entry->mutex);
+    if (!fits && disk_room(entry) < size)
+        return FAIL(error, ERROR_IO, "the disk of the cache_folder %s is full", options->folder);
     return fits || FAIL(error, ERROR_IO, "%s has no room within the cache_folder_limit of %s; raise it",
                         options->folder, text_size(options->limit).chars);
 }

@@ -1,8 +1,10 @@
 """Kept indexes and unpacked files."""
 
 import ctypes
+import gzip
 import os
 import struct
+import subprocess
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ import pytest
 import infeedd
 import writers
 from support import (
+    PROGRAM,
     assert_mentions,
     joined,
     pipeline,
@@ -176,3 +179,15 @@ def test_a_dataset_that_cannot_fit_evicts_nothing(tmp_path, data, packed):
     (index,) = tmp_path.glob("cache/*/index")
     assert_mentions(check(tmp_path, packed, cache_folder_limit="20KiB").stderr, "cache_folder_limit")
     assert index.exists()
+
+
+def test_old_copies_make_way_when_the_disk_is_full(tmp_path):
+    own_mounts = ["unshare", "--mount", *["--map-root-user"] * (os.getuid() != 0)]
+    if subprocess.run([*own_mounts, "true"], check=False).returncode:
+        pytest.skip("no disk can be mounted here")
+    plain = write_tfrecord(tmp_path / "plain", [{"label": 1, "filler": bytes(300_000)}])
+    (tmp_path / "packed").write_bytes(gzip.compress(plain.read_bytes()))
+    write_config(tmp_path, numbers("packed"), cache_folder="disk")
+    script = """mkdir disk; mount -t tmpfs -o size=1m disk disk
+        for day in 1 2 3 4 5 6; do touch -d 2020-01-0$day packed; "$0" check -c config.yaml; done"""
+    subprocess.run([*own_mounts, "sh", "-ec", script, PROGRAM], cwd=tmp_path, check=True)

@@ -6,6 +6,7 @@ It mounts a small disk for the cache, so run it through `make chaos`, which give
 
 import argparse
 import contextlib
+import itertools
 import os
 import random
 import resource
@@ -127,18 +128,21 @@ def wreak(scene, rng, seconds):
     return dict(done)
 
 
-def is_whole_again(scene):
-    supervise(scene)
-    try:
-        for name, (state, digests) in scene.references.items():
-            for address in scene.addresses:
+def await_recovery(scene):
+    """Every pipeline must serve again, on every socket, with no more help than a reload."""
+    deadline = time.monotonic() + support.PATIENCE_S
+    for (name, (state, digests)), address in itertools.product(scene.references.items(), scene.addresses):
+        while True:
+            supervise(scene)
+            try:
                 with infeedd.Iterator(name, address, state=state, transport="shm", timeout=0) as batches:
                     assert support.digest([next(batches)]) == digests[0]
-    except infeedd.Error:
-        scene.reload()
-        time.sleep(0.5)
-        return False
-    return True
+                break
+            except infeedd.Error as error:
+                if time.monotonic() > deadline:
+                    raise AssertionError(scene.log.read_text()[-4000:]) from error
+                scene.reload()
+                time.sleep(0.5)
 
 
 def main():
@@ -151,12 +155,12 @@ def main():
     with tempfile.TemporaryDirectory() as root, contextlib.ExitStack() as mounts:
         cache = Path(root, "cache")
         cache.mkdir()
-        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=16m", "cache", cache], check=True)
+        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=8m", "cache", cache], check=True)
         mounts.callback(subprocess.run, ["umount", cache], check=True)
         with Scene(Path(root)) as scene:
             scene.clients += [Client(scene, rng.random()) for _ in range(arguments.clients)]
             faults = wreak(scene, rng, arguments.seconds)
-            support.wait_until(lambda: is_whole_again(scene))
+            await_recovery(scene)
             scene.finish()
             print(f"Faults: {faults}\nErrors: {scene.errors_by_kind()}")
             print(f"All {scene.total(BATCHES)} batches were right.")
