@@ -102,7 +102,8 @@ $(VENV)/has-%: tests/requirements-%.txt $(VENV)/has-client
 	flock $(VENV) $(PYTHON) -m pip install --quiet --requirement $<
 	@touch $@
 
-set-up: all $(addprefix $(VENV)/has-,test lint jax torch cluster) $(addprefix $(BUILD)/packages-,test lint clang system)
+set-up: all $(BUILD)/infeedd-faulty $(UNIT_TESTS) $(BUILD)/tests/kernels/check \
+	$(addprefix $(VENV)/has-,test lint jax torch cluster) $(addprefix $(BUILD)/packages-,test lint clang system)
 
 demo: $(BUILD)/infeedd $(VENV)/has-client
 	@$(PYTHON) tools/demo.py $${DATA:+"$$DATA"}
