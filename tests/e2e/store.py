@@ -30,6 +30,8 @@ class Store(http.server.ThreadingHTTPServer):
         self.delay = 0.0
         self.faults = iter(())
         """What the next requests for data or listings meet: a status, or the name of a Handler's method."""
+        self.moved_to = None
+        """If set, the URL that every request is sent on to."""
         self.token = None
         """If set, the only one that is accepted, and the one that the metadata server gives."""
         self.token_life = 3600
@@ -104,6 +106,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if path.startswith("/computeMetadata/"):
             return self.give_token()
         time.sleep(self.server.delay)
+        if self.server.moved_to:
+            return self.answer(307, Location=self.server.moved_to + self.path)
         if self.server.token and self.headers["Authorization"] != f"Bearer {self.server.token}":
             return self.answer(401, f"{self.headers['Authorization']} is not valid".encode())
         self.fault = next(self.server.faults, None)

@@ -177,6 +177,19 @@ def test_https_verifies_the_server_and_hides_a_signed_query(data, expected, tmp_
         assert digest_of(blobs({**source, "ca_file": str(tmp_path / "ca.pem")})) == expected
 
 
+def test_a_redirect_may_add_tls_and_never_takes_it_away(data, store, expected, tmp_path):
+    authority, trust = trustme.CA(), {"ca_file": str(tmp_path / "ca.pem")}
+    authority.cert_pem.write_to_path(trust["ca_file"])
+    with Store(data, authority.issue_cert("127.0.0.1")) as secure:
+        store.moved_to = secure.url
+        assert digest_of(blobs(store.source("web", SHARDS, **trust))) == expected
+        store.moved_to, secure.moved_to = None, store.url
+        assert_mentions(
+            check(tmp_path, blobs(secure.source("web", SHARDS, **trust))), "big/part-0", "redirect"
+        )
+    assert store.reads == []
+
+
 @pytest.mark.parametrize("scheme", SCHEMES)
 def test_a_replaced_object_ends_the_stream(store, scheme):
     with serving(blobs(store.source(scheme, SHARDS), on_error="mask")) as daemon:

@@ -234,6 +234,8 @@ static bool judge(Transfer *transfer, CURLcode code, const char *detail, Error *
                                 (code == CURLE_SSL_CACERT_BADFILE && !transfer->client->has_worked) ||
                                 code == CURLE_URL_MALFORMAT || code == CURLE_UNSUPPORTED_PROTOCOL ||
                                 code == CURLE_TOO_MANY_REDIRECTS;
+        if (code == CURLE_UNSUPPORTED_PROTOCOL && status / 100 == 3)
+            return FAIL(error, ERROR_IO, "the server redirects to an address that is not https://");
         return FAIL(error, ERROR_IO, "%s", detail[0] ? detail : curl_easy_strerror(code));
     }
     if (status / 100 == 2)
