@@ -21,6 +21,13 @@ void text_list(Text *text, const char *item) {
     text_append(text, "%s%s", text->chars[0] ? ", " : "", item);
 }
 
+Text text_count(uint64_t count, const char *noun) {
+    const char *plural = strchr("hs", noun[strlen(noun) - 1]) ? "es" : "s";
+    Text text = {0};
+    text_append(&text, "%" PRIu64 " %s%s", count, noun, count == 1 ? "" : plural);
+    return text;
+}
+
 Text text_size(int64_t bytes) {
     static const char *const units[] = {"bytes", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
     double amount = (double)bytes;

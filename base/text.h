@@ -13,6 +13,9 @@ void text_append(Text *text, const char *format, ...) PRINTF_LIKE(2);
 // Appends to a comma-separated list.
 void text_list(Text *text, const char *item);
 
+// "1 batch", "2 batches". The noun has a regular plural.
+Text text_count(uint64_t count, const char *noun);
+
 // "36.8 MiB"
 Text text_size(int64_t bytes);
 

@@ -29,18 +29,19 @@ static void print_field(const Field *field, const Plan *plan, const Pass *pass, 
 
 static void print_plan(const Config *config, const Plan *plan) {
     const Pipeline *pipeline = plan->pipeline;
-    printf(
-        "pipeline %s: %" PRIu64 " samples in %zu files, %" PRIu64 " steps of %" PRId64 " rows an epoch, %s\n",
-        command_plain(pipeline->name).chars, pipeline->dataset->sample_count, pipeline->dataset->files.count,
-        plan_steps_per_epoch(plan), plan->batch_size, order_name(&plan->order).chars);
+    printf("pipeline %s: %s in %s, %s of %s an epoch, %s\n", command_plain(pipeline->name).chars,
+           text_count(pipeline->dataset->sample_count, "sample").chars,
+           text_count(pipeline->dataset->files.count, "file").chars,
+           text_count(plan_steps_per_epoch(plan), "step").chars, text_count(plan->batch_size, "row").chars,
+           order_name(&plan->order).chars);
     for (int i = 0; i < pipeline->field_count; i++)
         print_field(&pipeline->fields[i], plan, &plan->fields[i].pass, config->memory_limit);
     Footprint usual = stream_footprint(plan, (int)config->threads, 0),
               least = stream_footprint(plan, (int)config->threads, STREAM_FEWEST_CHOSEN_SLOTS);
-    printf("  memory for a stream of %" PRId64
-           " rows: %s with %d batches of %s, at least %s; memory_limit is %s\n",
-           plan->rows, text_size(usual.total).chars, usual.slot_count, text_size(plan->batch_bytes).chars,
-           text_size(least.total).chars, text_size(config->memory_limit).chars);
+    printf("  memory for a stream of %s: %s with %d batches of %s, at least %s; memory_limit is %s\n",
+           text_count(plan->rows, "row").chars, text_size(usual.total).chars, usual.slot_count,
+           text_size(plan->batch_bytes).chars, text_size(least.total).chars,
+           text_size(config->memory_limit).chars);
     for (int kind = 0; kind < CACHE_KIND_COUNT; kind++)
         if (pipeline->caches.sizes[kind])
             printf("  %s cache: %s\n", cache_kind_names[kind], text_size(pipeline->caches.sizes[kind]).chars);

@@ -192,7 +192,7 @@ static bool conclude(const Audit *audit, Error *error) {
         *error = audit->failure;
         return false;
     }
-    printf("  read %" PRIu64 " samples: %" PRIu64 " bad\n", audit->done, audit->bad);
+    printf("  read %s: %" PRIu64 " bad\n", text_count(audit->done, "sample").chars, audit->bad);
     for (int i = 0; i < pipeline->field_count; i++) {
         Range range = audit->checkers->ranges[i];
         int digits = pipeline->fields[i].sample.dtype == DTYPE_INT64 ? 19 : 10;

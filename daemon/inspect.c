@@ -38,29 +38,31 @@ static void print_feature(const FeatureSurvey *feature, const Survey *survey) {
     if (feature->dtype != DTYPE_BYTES && feature->value.low <= feature->value.high)
         printf(": %s", describe_span(feature->value).chars);
     if (feature->turned_count > 0)
-        printf("; %" PRId64 " are turned by their EXIF orientation", feature->turned_count);
+        printf("; %" PRId64 " turned by EXIF orientation", feature->turned_count);
     if (survey_is_image(feature) && feature->image_count < feature->count)
         printf("; %" PRId64 " cannot be read", feature->count - feature->image_count);
     if (feature->count < survey->sample_count - survey->bad_count)
-        printf("; only in %" PRId64 " samples", feature->count);
+        printf("; only in %s", text_count(feature->count, "sample").chars);
     putchar('\n');
 }
 
 static void print_skipped(size_t count, const char *example) {
     if (count > 0)
-        printf("skipped: %zu files, such as %s\n", count, command_plain(example).chars);
+        printf("skipped: %s, such as %s\n", text_count(count, "file").chars, command_plain(example).chars);
 }
 
 static void print_report(const Dataset *dataset, const Survey *survey) {
     Text classes = {0};
     for (size_t i = 0; i < dataset->classes.count && i <= MOST_CLASSES_SHOWN; i++)
         text_list(&classes, i < MOST_CLASSES_SHOWN ? dataset->classes.at[i] : "...");
-    printf("%s: %" PRIu64 " samples in %zu files, %s\n", dataset->declared->name, dataset->sample_count,
-           dataset->files.count, text_size(files_total_size(&dataset->files)).chars);
+    printf("%s: %s in %s, %s\n", dataset->declared->name, text_count(dataset->sample_count, "sample").chars,
+           text_count(dataset->files.count, "file").chars,
+           text_size(files_total_size(&dataset->files)).chars);
     print_skipped(dataset->skipped_count, dataset->skipped_example);
     if (dataset->classes.count > 0)
-        printf("%zu classes: %s\n", dataset->classes.count, command_plain(classes.chars).chars);
-    printf("features, from %" PRId64 " samples:\n", survey->sample_count);
+        printf("%s: %s\n", text_count(dataset->classes.count, "class").chars,
+               command_plain(classes.chars).chars);
+    printf("features, from %s:\n", text_count(survey->sample_count, "sample").chars);
     for (int i = 0; i < survey->feature_count; i++)
         print_feature(&survey->features[i], survey);
     if (survey->bad_count > 0)

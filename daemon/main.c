@@ -209,7 +209,8 @@ static bool read_flags(const Command *command, int argc, char **argv, Invocation
     else if (command->operand && command->operand[0] != '[')
         problems_add(problems, place, "%s needs a %s", command->name, command->operand);
     if (optind < argc && problems->count == 0)
-        problems_add(problems, place, "%s does not take \"%s\"", command->name, argv[optind]);
+        problems_add(problems, place, "%s does not take \"%s\"%s", command->name, argv[optind],
+                     command->bit == INSPECT ? "; give one path, and put a pattern in quotes" : "");
     if (command->bit & CONFIGURED && !invocation->source.file)
         problems_add(problems, place, "%s needs -c FILE", command->name);
     return false;

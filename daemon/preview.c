@@ -86,7 +86,8 @@ static bool write_sheet(const Sheet *sheet, const char *path, Error *error) {
 }
 
 static void describe(const Sheet *sheet, const char *path) {
-    printf("%s: %d samples of the first batch\n", command_plain(path).chars, sheet->sample_count);
+    printf("%s: %s of the first batch\n", command_plain(path).chars,
+           text_count(sheet->sample_count, "sample").chars);
     for (const Tiles *tiles = sheet->fields; tiles < sheet->fields + sheet->field_count; tiles++) {
         printf("  field %s", command_plain(tiles->field->name).chars);
         if (tiles->depth > 1)

@@ -142,7 +142,8 @@ static bool start(Daemon *daemon, Config *config, Pool *pool, Error *error) {
     rpc_start(daemon->rpc);
     for (const Pipeline *pipeline = config->pipelines; pipeline < config->pipelines + config->pipeline_count;
          pipeline++)
-        log_info("pipeline %s: %" PRIu64 " samples", pipeline->name, pipeline->dataset->sample_count);
+        log_info("pipeline %s: %s", pipeline->name,
+                 text_count(pipeline->dataset->sample_count, "sample").chars);
     log_info("ready on %s, with %" PRId64 " thread%s, %s kernels, %s reads and %s of memory", addresses.chars,
              config->threads, config->threads == 1 ? "" : "s", cpu_level_names[kernels_level()],
              io_method_names[pool_options(pool)->io], text_size(config->memory_limit).chars);

@@ -147,8 +147,8 @@ static bool open_stream(Session *session, const Pipeline *pipeline, const Infeed
                 .on_message = open->shared_memory && open->continue_on_socket ? on_socket_message : NULL};
     if (open->shared_memory && !handoff_offer(&service->handoff, &session->offer, error))
         return false;
-    log_info("pipeline %s: a stream of %" PRId64 " rows a step opens for %s, over %s", pipeline->name,
-             stream_plan(session->stream)->rows, session->client.chars,
+    log_info("pipeline %s: a stream of %s a step opens for %s, over %s", pipeline->name,
+             text_count(stream_plan(session->stream)->rows, "row").chars, session->client.chars,
              open->shared_memory ? "shared memory" : "gRPC");
     return messages_send_opened(session, error);
 }
@@ -244,8 +244,8 @@ static void on_end(Call *call) {
         return;
     Stats stats = session_stats(session);
     stats_add(&session->ledger->ended, &stats);
-    log_info("pipeline %s: the stream for %s closes after %" PRId64 " batches", session->ledger->name,
-             session->client.chars, stats.batches);
+    log_info("pipeline %s: the stream for %s closes after %s", session->ledger->name, session->client.chars,
+             text_count(stats.batches, "batch").chars);
     list_remove(&session->in_sessions);
     handoff_withdraw(&session->offer);
     stream_close(session->stream);

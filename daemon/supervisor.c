@@ -68,7 +68,7 @@ void supervisor_describe(Service *service) {
         starved += verdict.bound != BOUND_TRAINER && verdict.bound != BOUND_STARTING;
         rate += verdict.samples_per_second;
     }
-    sd_notifyf(false, "STATUS=%s %d streams at %.0f samples a second, %d of them held back by the input%s",
-               service->is_draining ? "Draining" : "Serving", streams, rate, starved,
-               service->reload_failed ? "; the last reload failed" : "");
+    sd_notifyf(false, "STATUS=%s %s at %.0f samples a second, %d of them held back by the input%s",
+               service->is_draining ? "Draining" : "Serving", text_count(streams, "stream").chars, rate,
+               starved, service->reload_failed ? "; the last reload failed" : "");
 }

@@ -123,7 +123,7 @@ static bool keep_images(Dataset *dataset, const char *root) {
             dataset->skipped_example = files->at[i].path;
     }
     if (classless > 0)
-        log_warning("skipping %zu images that lie beside the class folders in %s", classless, root);
+        log_warning("skipping %s beside the class folders in %s", text_count(classless, "image").chars, root);
     dataset->sample_count = files->count = kept;
     return has_classes;
 }

@@ -133,10 +133,11 @@ def test_inspect_counts_what_it_skips_and_allows_for_bad_files(tmp_path):
     }
     directory = write_files(tmp_path / 'caf\u00e9: "x"', files)
     assert_mentions(
-        run("inspect", directory).stdout, "skipped: 1 files", "notes.txt", "1 are turned", "1 cannot be read"
+        run("inspect", directory).stdout, "skipped: 1 file,", "notes.txt", "1 turned", "1 cannot be read"
     )
     with running(yaml.safe_load(run("inspect", directory, "--yaml").stdout)) as daemon:
         assert joined(read_all(daemon, "train"), "_valid").sum() == 3
+    assert_mentions(run("inspect", *directory.iterdir()).stderr, "one path", "in quotes")
 
 
 @pytest.mark.parametrize("tar_format", [tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])

@@ -33,9 +33,9 @@ static bool plan(const void *untyped, View *view, Error *error) {
     int axis = mean.count > 1 || std.count > 1 ? shape_find(&view->shape, 'C') : -1;
     int64_t channels = axis < 0 ? 1 : view->shape.sizes[axis];
     if ((mean.count != 1 && mean.count != channels) || (std.count != 1 && std.count != channels))
-        return REFUSE(error, "mean has %d values and std has %d, but %s %" PRId64 " channel%s", mean.count,
-                      std.count, axis < 0 ? "without a C axis there is" : "the C axis has", channels,
-                      channels == 1 ? "" : "s");
+        return REFUSE(error, "mean has %s and std has %d, but %s %s", text_count(mean.count, "value").chars,
+                      std.count, axis < 0 ? "without a C axis there is" : "the C axis has",
+                      text_count(channels, "channel").chars);
     for (int i = 0; i < std.count; i++)
         if (view->dtype == DTYPE_UINT8 && std.at[i] * params->scale < 1)
             return REFUSE(error,
