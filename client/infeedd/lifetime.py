@@ -14,6 +14,10 @@ class Closable(Protocol):
     def close(self) -> None: ...
 
 
+def _never_destroy(thing: object) -> None:
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(thing))
+
+
 class Scope:
     """Streams that any thread can end together, even those that are still connecting."""
 
@@ -40,17 +44,32 @@ class Scope:
         """In a forked child, where even gRPC's destructors would write to the parent's connections."""
         self._lock = threading.RLock()
         for stream in self._streams:
-            ctypes.pythonapi.Py_IncRef(ctypes.py_object(stream))
+            _never_destroy(stream)
         self._streams.clear()
 
 
 process = Scope()
+_calls: weakref.WeakValueDictionary[int, object] = weakref.WeakValueDictionary()
+
+
+def spare_at_exit(call: object) -> None:
+    """A call's destructor needs a lock that gRPC's threads may hold when the shutdown freezes them."""
+    _calls[id(call)] = call
+    if process.closed.is_set():
+        _never_destroy(call)
+
+
+def _close_at_exit() -> None:
+    process.close()
+    for reference in _calls.valuerefs():
+        _never_destroy(reference())
+
+
 os.register_at_fork(after_in_child=process.disown)
 # The first finalizer registers the exit hook of them all. Ours must come later, so that it runs earlier:
 # otherwise a private daemon would stop under its readers.
 weakref.finalize(process, lambda: None)
-# Later in the shutdown gRPC's threads are frozen, perhaps with a lock that its destructors need.
-atexit.register(process.close)
+atexit.register(_close_at_exit)
 
 
 def end_thread_at_exit() -> None:

@@ -87,6 +87,7 @@ class Stream:
             self._replies: Iterator[bytes] = self._channel.stream_stream(
                 "/infeedd.v1.Infeed/Stream", infeed_pb2.StreamRequest.SerializeToString
             )(iter(outbox.get, None))
+            lifetime.spare_at_exit(self._replies)
             lifetime.process.add(self)
             if scope:
                 scope.add(self)

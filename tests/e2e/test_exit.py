@@ -66,3 +66,21 @@ import infeedd
 batches = infeedd.Iterator("p", sys.argv[1])
 """
     assert ("exiting" if "," in address else "50") in run_python(script, address).stdout
+
+
+@pytest.mark.parametrize("opens_in_a_hook", [False, True])
+def test_the_exit_needs_no_lock_that_a_frozen_grpc_thread_may_hold(opens_in_a_hook):
+    script = f"""
+import atexit, gc, sys, threading, grpc
+@atexit.register
+def lose_the_lock():
+    with batches or infeedd.Iterator("p", sys.argv[1]):
+        sys.calls = [each for each in gc.get_objects() if isinstance(each, grpc.Call)]
+    holder = threading.Thread(target=sys.calls[0]._state.condition.acquire)
+    holder.start()
+    holder.join()
+import infeedd
+batches = None if {opens_in_a_hook} else infeedd.Iterator("p", sys.argv[1])
+"""
+    with serving(PIPELINES) as daemon:
+        assert run_python(script, daemon.address).stderr == ""
