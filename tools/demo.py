@@ -4,6 +4,7 @@
 import argparse
 import random
 import sys
+import tempfile
 import time
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,6 @@ from PIL import Image, ImageDraw
 
 import infeedd
 
-GENERATED = Path(__file__).resolve().parent.parent / "build" / "demo"
 SIDES_BY_CLASS = {"hexagon": 6, "pentagon": 5, "square": 4, "triangle": 3}
 IMAGES_PER_CLASS = 64
 SECONDS = 3.0
@@ -77,14 +77,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="?", help="a folder of photos, flat or one subfolder per class")
     data = parser.parse_args().data
-    folder = Path(data).expanduser() if data else GENERATED
     try:
-        if not data:
-            print("No folder given, so drawing a small labelled JPEG set.")
-            generate(folder)
-        if not folder.is_dir():
-            sys.exit(f"demo: {folder} is not a folder")
-        stream(folder)
+        with tempfile.TemporaryDirectory(prefix="infeedd-demo-") as scratch:
+            folder = Path(data or scratch).expanduser()
+            if not data:
+                print("No folder given, so drawing a small labelled JPEG set.")
+                generate(folder)
+            if not folder.is_dir():
+                sys.exit(f"demo: {folder} is not a folder")
+            stream(folder)
     except (infeedd.Error, OSError) as error:
         sys.exit(f"demo: {error}")
     except KeyboardInterrupt:
