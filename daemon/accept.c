@@ -17,21 +17,25 @@ void accept_prepare(void) {
 }
 
 static void turn_away(int listener) {
-    pthread_mutex_lock(&lock);
     if (spare >= 0)
         close(spare);
     for (long client; (client = syscall(SYS_accept4, listener, NULL, NULL, SOCK_CLOEXEC)) >= 0;)
         close((int)client);
     accept_prepare();
-    pthread_mutex_unlock(&lock);
 }
 
+// Listeners take turns, or one would give a client the place that another has freed. None of them blocks.
 int accept4(int fd, __SOCKADDR_ARG addr, socklen_t *addr_len, int flags) {
-    int client = (int)syscall(SYS_accept4, fd, addr.__sockaddr__, addr_len, flags);
-    if (client >= 0 || (errno != EMFILE && errno != ENFILE && errno != ENOBUFS && errno != ENOMEM))
-        return client;
-    log_warning("cannot accept connections: %m");
-    turn_away(fd);
-    errno = EAGAIN;
-    return -1;
+    pthread_mutex_lock(&lock);
+    if (spare < 0) // a file was opened in its place
+        accept_prepare();
+    int client = (int)syscall(SYS_accept4, fd, addr.__sockaddr__, addr_len, flags), cause = errno;
+    bool is_short = client < 0 && (cause == EMFILE || cause == ENFILE || cause == ENOBUFS || cause == ENOMEM);
+    if (is_short) {
+        log_warning("cannot accept connections: %m");
+        turn_away(fd);
+    }
+    pthread_mutex_unlock(&lock);
+    errno = is_short ? EAGAIN : cause;
+    return client;
 }

@@ -7,6 +7,7 @@ import itertools
 import logging
 import os
 import resource
+import select
 import signal
 import socket
 import threading
@@ -218,6 +219,18 @@ def test_a_client_says_that_it_waits_for_a_stopped_daemon(monkeypatch, caplog):
     assert len(taken) == 25
 
 
+def assert_turns_most_away(places):
+    with contextlib.ExitStack() as stack:
+        crowd = select.poll()
+        for place in places:
+            client = stack.enter_context(
+                socket.socket(socket.AF_UNIX if isinstance(place, str) else socket.AF_INET)
+            )
+            client.connect(place)
+            crowd.register(client, select.POLLRDHUP)
+        wait_until(lambda: len(crowd.poll(0)) > len(places) * 3 / 4)
+
+
 def test_every_listener_outlives_a_shortage_of_descriptors():
     tcp, address = free_port(), free_port()
     with serving({"p": pipeline(synthetic())}, listen=tcp, metrics=address) as daemon:
@@ -225,14 +238,8 @@ def test_every_listener_outlives_a_shortage_of_descriptors():
         resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE, (int(holdings(address)[1]) + 2, limit[1]))
         path = daemon.address.removeprefix("unix:")
         places = [path, f"{path}.shm", *(("127.0.0.1", int(each.split(":")[1])) for each in (tcp, address))]
-        with contextlib.ExitStack() as crowd:
-            for place in places * 10:
-                last = crowd.enter_context(
-                    socket.socket(socket.AF_UNIX if isinstance(place, str) else socket.AF_INET)
-                )
-                last.connect(place)
-            last.settimeout(support.PATIENCE_S)
-            assert last.recv(1) == b""
+        for _ in range(30):  # The listeners race for the last descriptors.
+            assert_turns_most_away(places * 10)
         resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE, limit)
         assert digest(read_all(daemon, "p", transport="shm")) == expected
         assert digest(infeedd.Iterator("p", tcp, timeout=0)) == expected
