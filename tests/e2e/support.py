@@ -107,7 +107,9 @@ def accepts(socket_path):
 
 def free_port():
     """host:port on loopback that nothing listens on."""
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    with socket.create_server(("127.0.0.1", 0)) as listener, socket.create_connection(listener.getsockname()):
+        # In TIME_WAIT, the port is given to nobody else, but a server can still ask for it.
+        listener.accept()[0].close()
         return f"127.0.0.1:{listener.getsockname()[1]}"
 
 
