@@ -6,7 +6,7 @@ CFLAGS ?= -O3 -g
 PYTHON := $(VENV)/bin/python
 
 LIBRARIES := libuv grpc libprotobuf-c liburing libjpeg libpng libisal libxxhash yaml-0.1 jansson libmicrohttpd libsystemd \
-	libwebp libwebpdemux stb libarchive zlib libzstd libbrotlidec libcurl expat numa
+	libwebp libwebpdemux stb libarchive zlib libzstd libbrotlidec libcurl expat
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wno-missing-field-initializers \
 	$(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer) \
@@ -16,7 +16,7 @@ BASE_FLAGS = -std=gnu11 -D_GNU_SOURCE -I. -isystem $(BUILD) -pthread -ffp-contra
 	$(shell pkg-config --max-version=22.99 grpc 2>/dev/null && echo -DGRPC_BEFORE_1_45) \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(LIBRARIES) 2>/dev/null))
 LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -pthread -Wl,--as-needed -o $@ $^ $(shell pkg-config --libs $(LIBRARIES)) \
-	-lsnappy -lhighwayhash -lm
+	-lsnappy -lhighwayhash -lnuma -lm
 
 ISA_FOLDER := $(if $(findstring x86_64,$(shell $(CC) -dumpmachine 2>/dev/null || uname -m)),x86,arm)
 SOURCES := $(wildcard base/*.c transforms/*.c transforms/ops/*.c transforms/$(ISA_FOLDER)/*.c \
