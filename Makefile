@@ -31,7 +31,7 @@ C_FILES := $(shell find base transforms infeed config daemon tests -name '*.[ch]
 MAKEFLAGS += -j$(shell nproc) --no-builtin-rules
 export INFEEDD_BIN := $(abspath $(BUILD)/infeedd)
 
-.PHONY: all set-up demo example test test-all test-frameworks test-system test-cluster test-unit test-e2e test-sanitized test-emulated lint format bench bench-scaling bench-buckets bench-kernels clean
+.PHONY: all set-up demo example test test-all test-frameworks test-system test-oldest test-cluster test-unit test-e2e test-sanitized test-emulated lint format bench bench-scaling bench-buckets bench-kernels clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -122,6 +122,12 @@ test-frameworks: $(BUILD)/infeedd $(addprefix $(VENV)/has-,test jax torch)
 
 test-system: deb $(VENV)/has-test $(BUILD)/unpacked-prometheus | $(BUILD)/packages-system
 	PATH="$(abspath $(BUILD))/unpacked/usr/bin:$$PATH" $(PYTHON) -m pytest tests/system $(PYTEST_ARGS)
+
+# The fault sweeps need a build of their own, and that release's stb_image refuses most BMPs.
+test-oldest: $(VENV)/has-test | $(BUILD)/packages-oldest
+	tests/system/build-on-oldest $(BUILD)-oldest
+	INFEEDD_BIN=$(BUILD)-oldest/infeedd $(PYTHON) -m pytest --ignore tests/e2e/test_faults.py \
+		--ignore tests/e2e/test_images.py $(PYTEST_ARGS)
 
 CLUSTER_GROUPS := kubernetes s3
 CLUSTER_TOOLS := $(VENV)/has-test $(VENV)/has-cluster $(CLUSTER_GROUPS:%=$(BUILD)/conda-%) $(BUILD)/go/bin/fake-gcs-server
