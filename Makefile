@@ -11,11 +11,13 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvl
 	$(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer) \
 	$(UNSANITIZE:%=-fno-sanitize=%)
+# pkg-config takes seconds over gRPC's dependencies. Each of these asks once, on first use, after the packages are installed.
+LIBRARY_FLAGS = $(eval LIBRARY_FLAGS := $$(shell pkg-config --max-version=22.99 grpc 2>/dev/null && echo -DGRPC_BEFORE_1_45) \
+	$$(patsubst -I%,-isystem %,$$(shell pkg-config --cflags-only-I $(LIBRARIES))))$(LIBRARY_FLAGS)
+LIBRARY_LINKS = $(eval LIBRARY_LINKS := $$(shell pkg-config --libs $(LIBRARIES)))$(LIBRARY_LINKS)
 # Fused multiply-add would make the bytes depend on the CPU.
-BASE_FLAGS = -std=gnu11 -D_GNU_SOURCE -I. -isystem $(BUILD) -pthread -ffp-contract=off -fno-math-errno \
-	$(shell pkg-config --max-version=22.99 grpc 2>/dev/null && echo -DGRPC_BEFORE_1_45) \
-	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(LIBRARIES) 2>/dev/null))
-LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -pthread -Wl,--as-needed -o $@ $^ $(shell pkg-config --libs $(LIBRARIES)) \
+BASE_FLAGS = -std=gnu11 -D_GNU_SOURCE -I. -isystem $(BUILD) -pthread -ffp-contract=off -fno-math-errno $(LIBRARY_FLAGS)
+LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -pthread -Wl,--as-needed -o $@ $^ $(LIBRARY_LINKS) \
 	-lsnappy -lhighwayhash -lnuma -lm
 
 ISA_FOLDER := $(if $(findstring x86_64,$(shell $(CC) -dumpmachine 2>/dev/null || uname -m)),x86,arm)
