@@ -1,5 +1,6 @@
 import contextlib
 import copy
+import gc
 import itertools
 import json
 import warnings
@@ -30,6 +31,12 @@ SPAWN = {"num_workers": 2, "multiprocessing_context": "spawn"}
 def daemon():
     with support.serving(PIPELINES) as daemon:
         yield daemon
+
+
+@pytest.fixture(autouse=True)
+def no_stale_loaders():
+    """A loader that raised lives on in a cycle, and its destructor fails if a forked worker collects it."""
+    gc.collect()
 
 
 def contents(batches, count=None):
