@@ -33,7 +33,7 @@ C_FILES := $(shell find base transforms infeed config daemon tests -name '*.[ch]
 MAKEFLAGS += -j$(shell nproc) --no-builtin-rules
 export INFEEDD_BIN := $(abspath $(BUILD)/infeedd)
 
-.PHONY: all set-up demo example test test-all test-frameworks test-system test-oldest test-cluster test-unit test-e2e test-sanitized test-emulated lint format bench bench-scaling bench-buckets bench-kernels clean
+.PHONY: all set-up python-packages demo example test test-all test-frameworks test-system test-oldest test-cluster test-unit test-e2e test-sanitized test-emulated tidy lint format bench bench-scaling bench-buckets bench-kernels clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -104,8 +104,12 @@ $(VENV)/has-%: tests/requirements-%.txt $(VENV)/has-client
 	flock $(VENV) $(PYTHON) -m pip install --quiet --requirement $<
 	@touch $@
 
-set-up: all $(BUILD)/infeedd-faulty $(UNIT_TESTS) $(BUILD)/tests/kernels/check \
-	$(addprefix $(VENV)/has-,test lint jax torch cluster) $(addprefix $(BUILD)/packages-,test lint clang system)
+# One at a time, since a job that waits for pip's lock keeps a core from compiling.
+python-packages: $(VENV)/has-client
+	@set -e; for group in test lint jax torch cluster; do $(MAKE) $(VENV)/has-$$group; done
+
+set-up: python-packages all $(BUILD)/infeedd-faulty $(UNIT_TESTS) $(BUILD)/tests/kernels/check \
+	$(addprefix $(BUILD)/packages-,test lint clang system)
 
 demo: $(BUILD)/infeedd $(VENV)/has-client
 	@$(PYTHON) tools/demo.py $${DATA:+"$$DATA"}
@@ -194,7 +198,9 @@ $(BUILD)/%.tidy: %.c $(BUILD)/%.o .clang-tidy | $(BUILD)/packages-lint
 	@clang-tidy --quiet $< -- $(BASE_FLAGS) $(ISA_FLAGS) 2>/dev/null
 	@touch $@
 
-lint: $(TIDY_CHECKS) $(VENV)/has-lint | $(BUILD)/packages-lint
+tidy: $(TIDY_CHECKS)
+
+lint: tidy $(VENV)/has-lint | $(BUILD)/packages-lint
 	@clang-format --dry-run --Werror $(C_FILES)
 	$(PYTHON) -m ruff check .
 	$(PYTHON) -m ruff format --check .
