@@ -56,9 +56,9 @@ static void report(const Invocation *invocation, const Pool *pool, const Reading
         json_dumpf(result, stdout, JSON_REAL_PRECISION(6));
         putchar('\n');
     } else {
-        printf("%s: %.0f images a second on %d thread%s (%s kernels, %s reads), %.1f CPU-µs an image\n",
-               command_plain(invocation->operand).chars, samples / seconds, options->threads,
-               options->threads == 1 ? "" : "s", cpu_level_names[kernels_level()],
+        printf("%s: %.0f images a second on %s (%s kernels, %s reads), %.1f CPU-µs an image\n",
+               command_plain(invocation->operand).chars, samples / seconds,
+               text_count(options->threads, "thread").chars, cpu_level_names[kernels_level()],
                io_method_names[options->io], cpu_us);
         for (int stage = 0; stage < STAGE_COUNT; stage++)
             printf("  %-10s %9.1f µs  %3.0f%%\n", stage_names[stage], stage_us[stage],

@@ -144,8 +144,8 @@ static bool start(Daemon *daemon, Config *config, Pool *pool, Error *error) {
          pipeline++)
         log_info("pipeline %s: %s", pipeline->name,
                  text_count(pipeline->dataset->sample_count, "sample").chars);
-    log_info("ready on %s, with %" PRId64 " thread%s, %s kernels, %s reads and %s of memory", addresses.chars,
-             config->threads, config->threads == 1 ? "" : "s", cpu_level_names[kernels_level()],
+    log_info("ready on %s, with %s, %s kernels, %s reads and %s of memory", addresses.chars,
+             text_count(config->threads, "thread").chars, cpu_level_names[kernels_level()],
              io_method_names[pool_options(pool)->io], text_size(config->memory_limit).chars);
     uv_timer_start(&daemon->timers[TICK], on_tick, TICK_MS, TICK_MS);
     supervisor_watch(&daemon->timers[WATCHDOG]);
