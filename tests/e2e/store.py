@@ -89,6 +89,10 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
     ignore_range = whole
 
+    def late(self, body):
+        time.sleep(0.2)
+        self.whole(body)
+
     def reset(self, body):
         self.wfile.write(body[: len(body) // 2])
         self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))

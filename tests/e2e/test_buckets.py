@@ -257,12 +257,15 @@ def test_each_of_four_hosts_fetches_its_share_once_in_few_requests(store, tmp_pa
         assert len(store.reads) < COUNT / 4 / 50
 
 
-def test_a_small_cache_is_not_churned_and_stays_within_its_limit(store, tmp_path, expected):
+@pytest.mark.parametrize("overtaken", [0, 6])
+def test_a_small_cache_is_not_churned_and_stays_within_its_limit(store, tmp_path, overtaken):
     pipelines, address = blobs(store.source("s3", SHARDS), {"partitions": 1, "window": "4MiB"}), free_port()
     with running({"pipelines": pipelines, "cache_folder_limit": "56MiB"}, metrics=address) as daemon:
         store.reads.clear()
+        store.faults = itertools.repeat("late", overtaken)
         assert sorted(joined(read_all(daemon, "p"))) == list(range(COUNT))
-        assert store.bytes_read() < 1.05 * COUNT * 40_000
+        # Only a block that two runs share may be fetched twice.
+        assert store.bytes_read() < 1.02 * COUNT * 40_000
         assert sum(file.stat().st_size for file in tmp_path.glob("cache/*/*")) <= 56 * 2**20
         assert metric(address, "infeedd_remote_cache_bytes") == 42 * 2**20
         assert metric(address, "infeedd_remote_requests_total") >= len(store.reads)

@@ -71,12 +71,15 @@ static bool grow(Blocks *blocks, Error *error) {
     return true;
 }
 
+// Blocks in use are renewed, so that those of a store that hangs are not passed again on every call.
 static void drop_oldest(Blocks *blocks) {
-    LIST_EACH (node, &blocks->by_age) {
-        if (CONTAINER_OF(node, Block, in_age)->readers == 0) {
-            blocks_remove(blocks, CONTAINER_OF(node, Block, in_age));
+    for (int64_t tried = 0; tried < blocks->count; tried++) {
+        Block *oldest = CONTAINER_OF(blocks->by_age.next, Block, in_age);
+        if (!oldest->fetch && oldest->readers == 0) {
+            blocks_remove(blocks, oldest);
             return;
         }
+        blocks_renew(blocks, oldest);
     }
 }
 
@@ -91,7 +94,7 @@ bool blocks_add(Blocks *blocks, uint64_t object, int64_t number, Block **block, 
     if ((*block = blocks->free)) {
         blocks->free = (*block)->next;
         **block = (Block){object, number};
-        list_init(&(*block)->in_age);
+        list_append(&blocks->by_age, &(*block)->in_age);
         *link_to(blocks, object, number) = *block;
     }
     return true;

@@ -13,10 +13,10 @@ typedef struct Block {
     uint64_t object;
     int64_t number;
     struct Block *next; // with the same hash, or free
-    // Blocks leave in the order in which they were asked for, not read: a window that has just been
-    // finished must go before the next one, which is older but unread.
-    List in_age;         // once it is loaded
-    struct Fetch *fetch; // until then
+    // Blocks leave in the order in which they were asked for, since that is the order in which they are
+    // needed. Counting from their arrival or their last read would drop a window that is still unread.
+    List in_age;
+    struct Fetch *fetch; // until it is loaded
     atomic_int readers;  // falls without the lock
 } Block;
 
@@ -41,7 +41,7 @@ bool blocks_add(Blocks *blocks, uint64_t object, int64_t number, Block **block, 
 
 void blocks_remove(Blocks *blocks, Block *block);
 
-// Makes a loaded block the youngest.
+// Makes a block the youngest.
 void blocks_renew(Blocks *blocks, Block *block);
 
 static inline int64_t blocks_offset(const Blocks *blocks, const Block *block) {

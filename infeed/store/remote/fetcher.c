@@ -58,7 +58,6 @@ static bool store_part(void *untyped, int64_t offset, Bytes bytes, Error *error)
         if (offset % BLOCK_BYTES == 0 || offset == fetch->file->size) {
             pthread_mutex_lock(&lock);
             block->fetch = NULL;
-            blocks_renew(&cache, block);
             loading_count--;
             fetch->loaded++;
             pthread_mutex_unlock(&lock);
@@ -180,7 +179,7 @@ void fetcher_expect(const DataFile *file, int64_t first, int64_t end) {
             !request(file, number, min64(end_block, number + cache.capacity / 8 * 7 - loading_count),
                      &met_again_by_the_read))
             break;
-        if (block && !block->fetch)
+        if (block)
             blocks_renew(&cache, block);
     }
     pthread_mutex_unlock(&lock);
