@@ -1,6 +1,7 @@
 """Fixtures for every test folder."""
 
 import os
+import subprocess
 import tempfile
 from pathlib import Path
 from types import SimpleNamespace
@@ -33,6 +34,15 @@ def socket_path():
     """Not under tmp_path, which can be too long for a Unix socket."""
     with tempfile.TemporaryDirectory() as directory:
         yield Path(directory) / "s"
+
+
+@pytest.fixture(scope="session")
+def own_mounts():
+    """The start of a command whose mounts nobody else sees."""
+    command = ["unshare", "--mount", *["--map-root-user"] * (os.getuid() != 0)]
+    if subprocess.run([*command, "true"], check=False).returncode:
+        pytest.skip("nothing can be mounted here")
+    return command
 
 
 @pytest.fixture(params=["shm", "grpc"])

@@ -19,14 +19,14 @@ PAGE = 2
 class Store(http.server.ThreadingHTTPServer):
     request_queue_size = 256
 
-    def __init__(self, folder, certificate=None):
-        super().__init__(("127.0.0.1", 0), Handler)
+    def __init__(self, folder, certificate=None, address=("127.0.0.1", 0)):
+        super().__init__(address, Handler)
         if certificate:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             certificate.configure_cert(context)
             self.socket = context.wrap_socket(self.socket, server_side=True)
         self.folder = folder
-        self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.server_port}"
+        self.url = f"{'https' if certificate else 'http'}://{address[0]}:{self.server_port}"
         self.delay = 0.0
         self.faults = iter(())
         """What the next requests for data or listings meet: a status, or the name of a Handler's method."""

@@ -3,6 +3,7 @@
 import itertools
 import os
 import shutil
+import socket
 import subprocess
 
 import numpy as np
@@ -14,6 +15,7 @@ import infeedd
 import writers
 from store import Store
 from support import (
+    PATIENCE_S,
     PROGRAM,
     assert_mentions,
     connect,
@@ -175,6 +177,45 @@ def test_https_verifies_the_server_and_hides_a_signed_query(data, expected, tmp_
         assert_mentions(message, "certificate", "big/part-0")
         assert "secret" not in message
         assert digest_of(blobs({**source, "ca_file": str(tmp_path / "ca.pem")})) == expected
+
+
+@pytest.fixture
+def check_with_system_file(tmp_path, own_mounts):
+    """Runs `infeedd check` on a source, with a stand-in for one of the system's files or folders."""
+
+    def check_with(stand_in, system_path, source):
+        config = write_config(tmp_path, {"p": pipeline(source, feature="label")})
+        script = 'mount --bind "$1" "$2" && no_proxy="*" exec "$0" check -c "$3" 2>&1'
+        command = [*own_mounts, "sh", "-c", script, PROGRAM, stand_in, system_path, config]
+        return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_S, check=False).stdout
+
+    return check_with
+
+
+def test_a_ca_file_replaces_the_systems_certificates(data, tmp_path, check_with_system_file):
+    authority, system = trustme.CA(), tmp_path / "certs"
+    system.mkdir()
+    authority.cert_pem.write_to_path(system / "ca-certificates.crt")
+    subprocess.run(["openssl", "rehash", system], check=True)
+    trustme.CA().cert_pem.write_to_path(tmp_path / "other.pem")
+    with Store(data, authority.issue_cert("127.0.0.1")) as server:
+        source = server.source("web", "tfrecord/part-{0..1}")
+        assert "30 samples" in check_with_system_file(system, "/etc/ssl/certs", source)
+        source["ca_file"] = str(tmp_path / "other.pem")
+        assert "certificate problem" in check_with_system_file(system, "/etc/ssl/certs", source)
+
+
+def test_a_names_silent_first_address_is_passed_over(data, tmp_path, check_with_system_file):
+    (tmp_path / "hosts").write_text("127.0.0.1 store.test\n127.0.0.2 store.test\n")
+    port = int(free_port().split(":")[1])
+    with (
+        Store(data, address=("127.0.0.2", port)) as server,
+        # A listener whose queue is full answers nobody else.
+        socket.create_server(("127.0.0.1", port), backlog=0) as silent,
+        socket.create_connection(silent.getsockname()),
+    ):
+        source = server.source("gs", "tfrecord/part-0", endpoint=f"http://store.test:{port}", stall_timeout=5)
+        assert "samples in 1 file" in check_with_system_file(tmp_path / "hosts", "/etc/hosts", source)
 
 
 def test_a_redirect_may_add_tls_and_never_takes_it_away(data, store, expected, tmp_path):

@@ -181,10 +181,7 @@ def test_a_dataset_that_cannot_fit_evicts_nothing(tmp_path, data, packed):
     assert index.exists()
 
 
-def test_old_copies_make_way_when_the_disk_is_full(tmp_path):
-    own_mounts = ["unshare", "--mount", *["--map-root-user"] * (os.getuid() != 0)]
-    if subprocess.run([*own_mounts, "true"], check=False).returncode:
-        pytest.skip("no disk can be mounted here")
+def test_old_copies_make_way_when_the_disk_is_full(tmp_path, own_mounts):
     plain = write_tfrecord(tmp_path / "plain", [{"label": 1, "filler": bytes(300_000)}])
     (tmp_path / "packed").write_bytes(gzip.compress(plain.read_bytes()))
     write_config(tmp_path, numbers("packed"), cache_folder="disk")
