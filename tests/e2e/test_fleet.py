@@ -230,9 +230,10 @@ def test_a_paused_trainer_stops_production(start, transport):
     daemons = [start(), start()]
     with across(daemons, epochs="forever", transport=transport) as batches:
         take(batches, 5)
+        wait_until(lambda: sum(daemon.served() for daemon in daemons) > 5)
         time.sleep(0.3)
         # Four steps a daemon, each of which a stall may have doubled.
-        assert 5 < sum(daemon.served() for daemon in daemons) <= 5 + 2 * 8
+        assert sum(daemon.served() for daemon in daemons) <= 5 + 2 * 8
 
 
 def test_a_forgotten_iterator_leaves_no_threads(start):
