@@ -1,6 +1,8 @@
 # `make fuzz` runs every target for FUZZ_SECONDS, and `make fuzz-NAME` runs one. Each goes on from its corpus.
 
 FUZZ_SECONDS ?= 600
+# 0 draws a new one.
+FUZZ_SEED ?= 0
 FUZZ_BUILD := $(BUILD)-fuzz
 FUZZ_PROGRAMS := $(notdir $(basename $(wildcard tests/fuzz/targets/*.c)))
 # `seek` is the image target, started from only those JPEGs that the seek index suits.
@@ -30,6 +32,6 @@ $(FUZZ_BUILD)/corpus/config.dict: tests/fuzz/seeds.py $(VENV)/has-test | $(BUILD
 
 $(FUZZ_RUNS): fuzz-%: fuzzers $(FUZZ_BUILD)/corpus/config.dict
 	@$(FUZZ_BUILD)/fuzzers/$(*:seek=image) $(FUZZ_BUILD)/corpus/$* -max_total_time=$(FUZZ_SECONDS) -timeout=20 \
-		-artifact_prefix=$(FUZZ_BUILD)/$*- $(addprefix -dict=,$(wildcard $(FUZZ_BUILD)/corpus/$*.dict)) \
+		-seed=$(FUZZ_SEED) -artifact_prefix=$(FUZZ_BUILD)/$*- $(addprefix -dict=,$(wildcard $(FUZZ_BUILD)/corpus/$*.dict)) \
 		2>$(FUZZ_BUILD)/$*.log || { tail -n 60 $(FUZZ_BUILD)/$*.log; false; }
 	@echo "$*: $$(tail -n 1 $(FUZZ_BUILD)/$*.log)"
