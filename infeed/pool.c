@@ -1,10 +1,14 @@
 #include <errno.h>
 #include <stdlib.h>
+#include <time.h>
 
 #include "base/log.h"
 #include "infeed/schedule.h"
 
 #define HEADROOM_PER_THREAD (32 * MIB)
+
+// A stream that is pinned for longer than this after it was closed has leaked.
+enum { UNPIN_SECONDS = 10 };
 
 int64_t pool_headroom(const PoolOptions *options) {
     return min64(options->memory_limit / 4, options->threads * HEADROOM_PER_THREAD);
@@ -69,6 +73,14 @@ Pool *pool_create(const PoolOptions *options, Error *error) {
     return NULL;
 }
 
+static void await_streams(Pool *pool) {
+    struct timespec deadline = {time(NULL) + UNPIN_SECONDS};
+    pthread_mutex_lock(&pool->lock);
+    while (pool->stream_count > 0 && pthread_cond_timedwait(&pool->has_work, &pool->lock, &deadline) == 0)
+        continue;
+    pthread_mutex_unlock(&pool->lock);
+}
+
 void pool_destroy(Pool *pool) {
     if (!pool)
         return;
@@ -78,6 +90,7 @@ void pool_destroy(Pool *pool) {
     pthread_mutex_unlock(&pool->lock);
     for (int i = 0; i < pool->thread_count; i++)
         pthread_join(pool->threads[i], NULL);
+    await_streams(pool);
     assert(pool->stream_count == 0 && budget_used(&pool->budget) == 0);
     free(pool->threads);
     free(pool);

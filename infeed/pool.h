@@ -17,8 +17,8 @@ typedef struct {
 int64_t pool_headroom(const PoolOptions *options);
 
 Pool *pool_create(const PoolOptions *options, Error *error);
-// Every stream must be closed, every pinned batch released, and every pipeline that filled a cache let go.
-// Accepts NULL.
+// Every stream must be closed, and every pipeline that filled a cache let go. Waits for pins, since gRPC
+// may drop a batch on a thread of its own even after its shutdown. Accepts NULL.
 void pool_destroy(Pool *pool);
 const Budget *pool_budget(const Pool *pool);
 const PoolOptions *pool_options(const Pool *pool);

@@ -1,5 +1,8 @@
 #include "infeed/stream.h"
 
+#include <pthread.h>
+#include <unistd.h>
+
 #include "tests/unit/unit.h"
 
 typedef struct {
@@ -75,6 +78,25 @@ TEST(a_stream_can_close_in_the_middle_of_its_work) {
     tear_down(&fixture);
 }
 
+static void *unpin_late(void *stream) {
+    usleep(50000);
+    stream_unpin(stream);
+    return NULL;
+}
+
+TEST(the_pool_outlives_a_stream_that_another_thread_still_pins) {
+    Fixture fixture;
+    Error error;
+    set_up(&fixture, GIB);
+    Stream *stream = open_stream(&fixture, 0, &error);
+    stream_pin(stream);
+    stream_close(stream);
+    pthread_t sender;
+    assert_int_equal(pthread_create(&sender, NULL, unpin_late, stream), 0);
+    tear_down(&fixture);
+    pthread_join(sender, NULL);
+}
+
 TEST(short_memory_gives_fewer_slots_and_then_a_refusal) {
     Fixture fixture;
     Error error;
@@ -89,4 +111,5 @@ TEST(short_memory_gives_fewer_slots_and_then_a_refusal) {
 
 RUN_TESTS(cmocka_unit_test(steps_come_as_asked_and_stop_while_slots_are_held),
           cmocka_unit_test(a_stream_can_close_in_the_middle_of_its_work),
+          cmocka_unit_test(the_pool_outlives_a_stream_that_another_thread_still_pins),
           cmocka_unit_test(short_memory_gives_fewer_slots_and_then_a_refusal))
