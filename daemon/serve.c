@@ -19,6 +19,10 @@ static const Method *const methods[] = {&session_read, &session_stream, &report_
                                         &health_watch, &reflection_v1,  &reflection_v1alpha, NULL};
 static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP};
 
+// These last until the exit, since closing a signal's handle makes the signal fatal again.
+static uv_loop_t loop;
+static uv_signal_t signals[COUNT_OF(handled_signals)];
+
 enum { TICK_MS = 1000 };
 enum { TICK, WATCHDOG, DRAIN_DEADLINE, TIMER_COUNT };
 
@@ -29,11 +33,9 @@ typedef struct {
 
 typedef struct {
     Service service;
-    uv_loop_t loop;
     RpcServer *rpc;
     Http http;
     Reload reload;
-    uv_signal_t signals[COUNT_OF(handled_signals)];
     uv_timer_t timers[TIMER_COUNT];
     Arena arena;
     Lock *locks;
@@ -45,12 +47,10 @@ static void close_handles(void *service) {
     Daemon *daemon = CONTAINER_OF(service, Daemon, service);
     http_close(&daemon->http);
     service_close(&daemon->service);
-    for (size_t i = 0; i < COUNT_OF(handled_signals); i++)
-        uv_close((uv_handle_t *)&daemon->signals[i], NULL);
     for (int i = 0; i < TIMER_COUNT; i++)
         uv_close((uv_handle_t *)&daemon->timers[i], NULL);
     if (daemon->reload.is_running) // it may be indexing for minutes more
-        uv_stop(&daemon->loop);
+        uv_stop(&loop);
 }
 
 static void stop(void *service) {
@@ -70,6 +70,8 @@ static void on_drain_deadline(uv_timer_t *timer) {
 
 static void on_signal(uv_signal_t *handle, int number) {
     Daemon *daemon = handle->loop->data;
+    if (daemon->is_stopping)
+        return;
     if (number == SIGHUP) {
         reload_start(&daemon->reload);
     } else if (daemon->service.is_draining) {
@@ -116,7 +118,7 @@ static bool claim_addresses(Daemon *daemon, const Config *config, Error *error) 
         if (address->path && !lock_path(daemon, address->path, error))
             return false;
     const Tls *tls = metrics->text && config->tls.key && !address_is_local(metrics) ? &config->tls : NULL;
-    if (metrics->text && !http_start(&daemon->http, &daemon->loop, metrics, tls, &daemon->service, error))
+    if (metrics->text && !http_start(&daemon->http, &loop, metrics, tls, &daemon->service, error))
         return false;
     for (const Address *address = config->addresses; address < end; address++)
         if (!listen_on(daemon, config, address, error))
@@ -126,14 +128,15 @@ static bool claim_addresses(Daemon *daemon, const Config *config, Error *error) 
 
 static bool start(Daemon *daemon, Config *config, Pool *pool, Error *error) {
     for (size_t i = 0; i < COUNT_OF(handled_signals); i++) {
-        uv_signal_init(&daemon->loop, &daemon->signals[i]);
-        uv_signal_start(&daemon->signals[i], on_signal, handled_signals[i]);
+        uv_signal_init(&loop, &signals[i]);
+        uv_signal_start(&signals[i], on_signal, handled_signals[i]);
+        uv_unref((uv_handle_t *)&signals[i]);
     }
     for (int i = 0; i < TIMER_COUNT; i++)
-        uv_timer_init(&daemon->loop, &daemon->timers[i]);
-    if (!service_init(&daemon->service, &daemon->loop, config, pool, error))
+        uv_timer_init(&loop, &daemon->timers[i]);
+    if (!service_init(&daemon->service, &loop, config, pool, error))
         return false;
-    daemon->rpc = rpc_create(&daemon->loop, methods, &daemon->service, error);
+    daemon->rpc = rpc_create(&loop, methods, &daemon->service, error);
     if (!daemon->rpc || !claim_addresses(daemon, config, error))
         return false;
     Text addresses = {0};
@@ -156,30 +159,29 @@ static bool start(Daemon *daemon, Config *config, Pool *pool, Error *error) {
 
 // Takes the configuration.
 static int run(const ConfigSource *source, Config *config, Pool *pool) {
-    Daemon daemon = {.reload = {.loop = &daemon.loop,
+    Daemon daemon = {.reload = {.loop = &loop,
                                 .service = &daemon.service,
                                 .source = source,
                                 .startup_hash = config_startup_hash(config)}};
     Error error;
     int status = EXIT_SUCCESS;
-    if (uv_loop_init(&daemon.loop) != 0)
+    if (uv_loop_init(&loop) != 0)
         exit(command_fail(&(Error){ERROR_IO, "cannot create the event loop"}));
-    daemon.loop.data = &daemon;
+    loop.data = &daemon;
     if (!start(&daemon, config, pool, &error)) {
         status = command_fail(&error);
         stop(&daemon.service);
     }
     config_release(config);
-    uv_run(&daemon.loop, UV_RUN_DEFAULT);
+    uv_run(&loop, UV_RUN_DEFAULT);
     for (size_t i = 0; i < COUNT_OF(handled_signals); i++)
-        signal(handled_signals[i], SIG_IGN); // closing the handles made them fatal again
+        signal(handled_signals[i], SIG_IGN); // libuv takes its handler's pipe apart at the exit
     if (daemon.rpc)
         rpc_destroy(daemon.rpc);
     for (size_t i = 0; i < daemon.lock_count; i++)
         sockets_unlock_path(daemon.locks[i].path, daemon.locks[i].descriptor);
     if (daemon.reload.is_running)
         _exit(status);
-    uv_loop_close(&daemon.loop);
     arena_destroy(&daemon.arena);
     return status;
 }

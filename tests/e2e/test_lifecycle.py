@@ -6,6 +6,7 @@ import json
 import os
 import signal
 import socket
+import time
 from types import SimpleNamespace
 
 import grpc
@@ -122,6 +123,15 @@ def test_a_draining_daemon_says_so_and_a_second_signal_ends_it(start):
             http_get(daemon.metrics, "/readyz")
         with pytest.raises(infeedd.ConnectError, match="stopping"):
             daemon.open()
+
+
+def test_no_moment_of_a_stop_is_fatal_to_another_signal(start):
+    for _ in range(5):
+        with start(pipelines()) as daemon:
+            deadline = time.monotonic() + PATIENCE_S
+            while daemon.process.returncode is None and time.monotonic() < deadline:
+                daemon.process.terminate()
+            assert daemon.process.returncode == 0
 
 
 def test_a_client_that_has_stopped_reading_does_not_outlast_the_deadline(start):
