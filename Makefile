@@ -148,11 +148,8 @@ bench-buckets: $(BUILD)/infeedd $(CLUSTER_TOOLS) | $(BUILD)/packages-system
 	$(PYTHON) tests/bench/mixing.py
 
 test-all: test
-	$(MAKE) test-emulated
-	$(MAKE) chaos CHAOS_ARGS="--seconds 20"
-	$(MAKE) test-system
-	$(MAKE) test-cluster
-	$(MAKE) test-frameworks
+	@set -e; for suite in $(filter-out $(EXCEPT),test-emulated chaos test-system test-cluster test-frameworks); do \
+		$(MAKE) $$suite CHAOS_ARGS="--seconds 20"; done
 
 example: $(BUILD)/infeedd $(VENV)/has-jax
 	$(PYTHON) examples/train_jax.py $(BUILD)/example-checkpoints
