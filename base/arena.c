@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/insist.h"
+#include "base/xalloc.h"
 
 enum { BLOCK_SIZE = 64 * 1024 };
 
@@ -15,20 +15,24 @@ struct ArenaBlock {
     alignas(max_align_t) char bytes[];
 };
 
-void *arena_alloc(Arena *arena, size_t count, size_t size) {
-    size_t needed = round_up(size_multiply((int64_t)count, (int64_t)size), alignof(max_align_t));
+static void *take(Arena *arena, size_t needed, size_t alignment) {
     if (!arena->blocks || needed > arena->room) {
         arena->room = needed > BLOCK_SIZE ? needed : BLOCK_SIZE;
-        struct ArenaBlock *block = insist_alloc(sizeof *block + arena->room);
+        struct ArenaBlock *block = xalloc(sizeof *block + arena->room);
         block->next = arena->blocks;
         arena->blocks = block;
     }
-    arena->room -= needed;
+    arena->room = (arena->room - needed) / alignment * alignment;
     return arena->blocks->bytes + arena->room;
 }
 
+void *arena_alloc(Arena *arena, size_t count, size_t size) {
+    return take(arena, size_multiply((int64_t)count, (int64_t)size), alignof(max_align_t));
+}
+
+// Unaligned, since a dataset may have millions of paths.
 char *arena_strndup(Arena *arena, const char *text, size_t length) {
-    return memcpy(arena_alloc(arena, length + 1, 1), text, length);
+    return memcpy(take(arena, length + 1, 1), text, length);
 }
 
 char *arena_strdup(Arena *arena, const char *text) {

@@ -1,5 +1,5 @@
 // Memory that is freed all at once: a configuration, a dataset's file list. For one thread at a time.
-// It never fails (see insist.h), so it is for loading and for reports, and not for streams.
+// It never fails (see xalloc.h), so it is for loading and for reports, and not for streams.
 #pragma once
 
 #include "base/common.h"

@@ -9,7 +9,7 @@
 
 #include "base/text.h"
 
-enum { MOST_ARGS = 32, LONGEST_NUMBER = 63 };
+enum { MAX_ARGS = 32, LONGEST_NUMBER = 63 };
 
 // Drops YAML's digit separators, as in 1_000_000. Returns what follows the number, or NULL.
 static const char *scan_number(const char *text, long double *number) {
@@ -56,6 +56,9 @@ static bool parse_number(const Arg *arg, const Value *given, long double *number
                             arg->zero_word ? " or " : "", arg->zero_word ? arg->zero_word : "",
                             value_describe(problems->arena, given));
     }
+    // The limits are doubles too. Rounding twice could differ from what Python reads from the same text.
+    if (!whole && isfinite(*number))
+        *number = strchr(given->text, '_') ? (double)*number : strtod(given->text, NULL);
     long double low = whole ? (long double)-SIZE_SATURATED : -INFINITY, high = -low;
     if (arg->type == ARG_UNSIGNED) {
         low = 0;
@@ -68,9 +71,6 @@ static bool parse_number(const Arg *arg, const Value *given, long double *number
         return problems_add(problems, given->place, "%s must be at %s %.*Lg%s%s, not %s", arg->name,
                             *number < low ? "least" : "most", whole ? 20 : 6, *number < low ? low : high,
                             arg->zero_word ? ", or " : "", arg->zero_word ? arg->zero_word : "", given->text);
-    // Rounding twice could differ from the double that Python reads from the same text.
-    if (!whole && !strchr(given->text, '_') && isfinite(*number))
-        *number = strtod(given->text, NULL);
     return true;
 }
 
@@ -176,7 +176,7 @@ bool args_parse_one(const Arg *arg, const Value *given, void *out, Problems *pro
 }
 
 static void parse_fallback(const Arg *arg, void *out, Arena *arena) {
-    Place place = {.file = "default"};
+    ConfigLocation place = {.file = "default"};
     Value *value = value_scalar(arena, arg->fallback, place);
     if (arg->fallback[0] == '[') {
         char *rest = arena_strdup(arena, arg->fallback);
@@ -192,7 +192,7 @@ static void parse_fallback(const Arg *arg, void *out, Arena *arena) {
 // Returns the names that the unknown keys were probably meant to be, so that they are not also called
 // missing.
 static Text report_unknown_keys(const Arg *args, const Value *map, Problems *problems) {
-    const char *names[MOST_ARGS];
+    const char *names[MAX_ARGS];
     size_t count = 0;
     Text meant = {0};
     for (; args[count].name; count++)
@@ -215,6 +215,15 @@ static Text report_unknown_keys(const Arg *args, const Value *map, Problems *pro
     return meant;
 }
 
+static void report_unused_keys(const Arg *args, const Value *given, const void *parsed, Problems *problems) {
+    for (const Arg *arg = args; arg->name; arg++) {
+        const Value *value = arg->why_unused ? value_get(given, arg->name) : NULL;
+        const char *reason = value && value->kind != VALUE_NULL ? arg->why_unused(parsed) : NULL;
+        if (reason)
+            problems_add(problems, value->place, "%s has no effect %s", arg->name, reason);
+    }
+}
+
 bool args_parse(const Arg *args, const Value *given, const char *owner, void *out, Problems *problems) {
     size_t before = problems->count;
     bool is_bare = given->kind == VALUE_SCALAR || given->kind == VALUE_LIST, has_bare = false;
@@ -235,6 +244,8 @@ bool args_parse(const Arg *args, const Value *given, const char *owner, void *ou
                  !strstr(meant.chars, arena_printf(problems->arena, "\"%s\"", arg->name)))
             problems_add(problems, given->place, "%s needs \"%s\": %s", owner, arg->name, arg->help);
     }
+    if (problems->count == before)
+        report_unused_keys(args, given, out, problems);
     return problems->count == before;
 }
 

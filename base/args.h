@@ -53,6 +53,8 @@ typedef struct {
     double min, max;            // for numbers, when they differ
     const char *zero_word;      // a word that stands for 0, such as "auto"
     const char *const *choices; // ends with NULL
+    // Optional: why the other keys leave this one without effect, or NULL. Giving it is then a mistake.
+    const char *(*why_unused)(const void *parsed);
 } Arg;
 
 // A table of Args ends with an empty row.

@@ -69,6 +69,14 @@ static inline uint64_t load_le64(const uint8_t *bytes) {
     return load_le32(bytes) | (uint64_t)load_le32(bytes + 4) << 32;
 }
 
+// Of up to 8 bytes.
+static inline uint64_t load_le(const uint8_t *bytes, int64_t width) {
+    uint64_t value = 0;
+    while (width-- > 0)
+        value = value << 8 | bytes[width];
+    return value;
+}
+
 // A fuzzer cannot compute checksums, so its build lets most wrong ones pass.
 static inline bool checksum_matches(uint64_t computed, uint64_t stored) {
 #ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION

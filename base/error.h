@@ -20,6 +20,11 @@ void error_format(Error *error, ErrorKind kind, const char *format, ...) PRINTF_
 
 void error_no_memory(Error *error);
 
+// Whether it lies with storage or memory, so that another try may succeed.
+static inline bool error_may_pass(const Error *error) {
+    return error->kind == ERROR_IO || error->kind == ERROR_MEMORY;
+}
+
 // Puts "PLACE: " before the message.
 void error_format_place(Error *error, const char *format, ...) PRINTF_LIKE(2);
 

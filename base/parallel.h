@@ -4,6 +4,6 @@
 #include "base/error.h"
 
 // Calls `run` with each number below `count`, on several threads. Stops after a failure, and reports that of
-// the lowest number, so that the message is always the same. Logs "DOING N of COUNT" every few seconds.
+// the lowest number, so that the message is always the same.
 bool parallel_each(size_t count, bool (*run)(void *context, size_t number, Error *error), void *context,
-                   const char *doing, Error *error);
+                   Error *error);

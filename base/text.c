@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -51,7 +52,7 @@ Text text_duration(double seconds) {
     return text;
 }
 
-enum { LONGEST_COMPARED = 63 };
+enum { LONGEST_COMPARED = 63, MAX_TYPOS = 2 };
 
 // Edits needed, where swapping two neighbours is one edit and letter case is free.
 static int64_t edit_distance(const char *a, const char *b) {
@@ -74,7 +75,8 @@ static int64_t edit_distance(const char *a, const char *b) {
 
 Text text_suggest(const char *wrong, const char *const *names, size_t count) {
     const char *nearest = NULL;
-    int64_t best = (int64_t)strlen(wrong) / 3 + 1;
+    // More edits than a slip of the hand makes would turn one real word into another.
+    int64_t best = min64((int64_t)strlen(wrong) / 3, MAX_TYPOS) + 1;
     Text all = {0}, text = {0};
     for (size_t i = 0; i < count; i++) {
         int64_t distance = edit_distance(wrong, names[i]);
@@ -93,32 +95,63 @@ Text text_suggest(const char *wrong, const char *const *names, size_t count) {
     return text;
 }
 
-// The length of the printable UTF-8 character at `bytes`, or 0.
-static int printable_length(const uint8_t *bytes) {
-    static const uint32_t smallest[] = {0, 0, 0xA0, 0x800, 0x10000};
-    if (bytes[0] < 0x80)
-        return bytes[0] >= ' ' && bytes[0] != 0x7F;
-    int length = __builtin_clz(~((uint32_t)bytes[0] << 24));
-    if (length < 2 || length > 4)
+// The length of the UTF-8 character that the bytes start with, or 0.
+static int read_character(Bytes bytes, uint32_t *code) {
+    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+    *code = bytes.data[0];
+    if (*code < 0x80)
+        return 1;
+    int length = __builtin_clz(~(*code << 24));
+    if (length < 2 || length > 4 || (size_t)length > bytes.size)
         return 0;
-    uint32_t code = bytes[0] & 0x7FU >> length;
+    *code &= 0x7FU >> length;
     for (int i = 1; i < length; i++) {
-        if ((bytes[i] & 0xC0) != 0x80)
+        if ((bytes.data[i] & 0xC0) != 0x80)
             return 0;
-        code = code << 6 | (bytes[i] & 0x3F);
+        *code = *code << 6 | (bytes.data[i] & 0x3F);
     }
-    return code >= smallest[length] && code <= 0x10FFFF && (code < 0xD800 || code > 0xDFFF) ? length : 0;
+    return *code >= smallest[length] && *code <= 0x10FFFF && (*code < 0xD800 || *code > 0xDFFF) ? length : 0;
+}
+
+bool bytes_are_utf8(Bytes bytes) {
+    for (size_t at = 0, length; at < bytes.size; at += length) {
+        uint32_t code;
+        length = read_character((Bytes){bytes.data + at, bytes.size - at}, &code);
+        if (length == 0)
+            return false;
+    }
+    return true;
+}
+
+// The length of the printable character that the text starts with, or 0.
+static int printable_length(const char *text) {
+    uint32_t code;
+    int length = read_character((Bytes){(const uint8_t *)text, strnlen(text, 4)}, &code);
+    return code >= ' ' && (code < 0x7F || code >= 0xA0) ? length : 0;
 }
 
 void text_escape(char *out, size_t size, const char *raw) {
     size_t used = 0;
     while (*raw && used + sizeof "\\xNN" <= size) {
-        int length = printable_length((const uint8_t *)raw);
+        int length = printable_length(raw);
         used += length ? snprintf(out + used, size - used, "%.*s", length, raw)
                        : snprintf(out + used, size - used, "\\x%02x", (uint8_t)*raw);
         raw += length ? length : 1;
     }
     out[used] = '\0';
+}
+
+Bytes text_bytes(const char *text) {
+    return (Bytes){(const uint8_t *)text, strlen(text)};
+}
+
+bool text_equal(const char *a, const char *b) {
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+Bytes bytes_without_order_mark(Bytes bytes) {
+    size_t size = strlen(BYTE_ORDER_MARK);
+    return bytes_start_with(bytes, BYTE_ORDER_MARK) ? (Bytes){bytes.data + size, bytes.size - size} : bytes;
 }
 
 bool text_starts_with(const char *text, const char *prefix) {
@@ -136,6 +169,15 @@ bool text_to_int(Bytes text, int64_t *value) {
     errno = 0;
     *value = strtoll(memcpy(digits, text.data, text.size), &end, 10);
     return end != digits && errno == 0 && end + strspn(end, " \t\r\n") == digits + text.size;
+}
+
+bool text_to_number(Bytes text, double *value) {
+    char digits[128], *end;
+    if (text.size == 0 || text.size >= sizeof digits)
+        return false;
+    digits[text.size] = '\0';
+    *value = strtod(memcpy(digits, text.data, text.size), &end);
+    return end != digits && isfinite(*value) && end + strspn(end, " \t\r\n") == digits + text.size;
 }
 
 bool text_is_url(const char *text) {

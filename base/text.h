@@ -31,6 +31,21 @@ void text_escape(char *out, size_t size, const char *raw);
 // A decimal number, with white space around it or not.
 bool text_to_int(Bytes text, int64_t *value);
 
+// The same for any finite number.
+bool text_to_number(Bytes text, double *value);
+
+// Without its NUL.
+Bytes text_bytes(const char *text);
+
+// Either may be NULL.
+bool text_equal(const char *a, const char *b);
+
+// Whether it is valid UTF-8, which includes NULs.
+bool bytes_are_utf8(Bytes bytes);
+
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+Bytes bytes_without_order_mark(Bytes bytes);
+
 bool text_starts_with(const char *text, const char *prefix);
 bool bytes_start_with(Bytes bytes, const char *prefix);
 bool text_is_url(const char *text);

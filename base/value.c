@@ -7,13 +7,13 @@
 
 #include "base/text.h"
 
-Value *value_new(Arena *arena, ValueKind kind, Place place) {
+Value *value_new(Arena *arena, ValueKind kind, ConfigLocation place) {
     Value *value = ARENA_NEW(arena, Value);
     *value = (Value){.kind = kind, .place = place, .text = ""};
     return value;
 }
 
-Value *value_scalar(Arena *arena, const char *text, Place place) {
+Value *value_scalar(Arena *arena, const char *text, ConfigLocation place) {
     Value *value = value_new(arena, VALUE_SCALAR, place);
     value->text = arena_strdup(arena, text);
     return value;
@@ -64,7 +64,7 @@ const char *value_path(Arena *arena, const Value *value) {
     return arena_printf(arena, "%s/%s", value->place.folder, value->text);
 }
 
-bool problems_add(Problems *problems, Place place, const char *format, ...) {
+bool problems_add(Problems *problems, ConfigLocation place, const char *format, ...) {
     char message[2048], escaped[4096];
     int used = place.line
                    ? snprintf(message, sizeof message, "%.900s:%d:%d: ", place.file, place.line, place.column)

@@ -7,7 +7,7 @@ typedef struct {
     const char *file;   // or the flag that gave the value
     const char *folder; // where relative paths start
     int line, column;   // from 1; 0 for a flag
-} Place;
+} ConfigLocation;
 
 typedef enum { VALUE_NULL, VALUE_SCALAR, VALUE_LIST, VALUE_MAP } ValueKind;
 
@@ -20,14 +20,15 @@ typedef struct {
 
 struct Value {
     ValueKind kind;
-    Place place;
+    ConfigLocation place;
     const char *text; // a scalar's text: what it means is up to its reader
+    bool is_quoted;   // so it is text even if it looks like a number
     ValueItem *items;
     size_t count;
 };
 
-Value *value_new(Arena *arena, ValueKind kind, Place place);
-Value *value_scalar(Arena *arena, const char *text, Place place);
+Value *value_new(Arena *arena, ValueKind kind, ConfigLocation place);
+Value *value_scalar(Arena *arena, const char *text, ConfigLocation place);
 void value_append(Arena *arena, Value *container, Value *key, Value *value);
 
 // NULL unless `map` is a map with that key.
@@ -47,7 +48,7 @@ const char *value_describe(Arena *arena, const Value *value);
 const char *value_path(Arena *arena, const Value *value);
 
 typedef struct {
-    Place place;
+    ConfigLocation place;
     const char *text; // "FILE:LINE:COLUMN: message"
 } Problem;
 
@@ -56,11 +57,12 @@ typedef struct {
     Arena *arena;
     Problem *items;
     size_t count;
-    bool may_pass; // one lies with storage or memory rather than with the settings
+    size_t source_count; // how many say that a source cannot be opened
+    bool may_pass;       // one lies with storage or memory rather than with the settings
 } Problems;
 
 // Returns false.
-bool problems_add(Problems *problems, Place place, const char *format, ...) PRINTF_LIKE(3);
+bool problems_add(Problems *problems, ConfigLocation place, const char *format, ...) PRINTF_LIKE(3);
 
 // Sorts by line and drops the repeats that an anchor used twice causes.
 void problems_tidy(Problems *problems);

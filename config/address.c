@@ -9,7 +9,7 @@
 #include "base/text.h"
 
 static bool parse_path(Address *address, Value path, Problems *problems) {
-    enum { LONGEST = sizeof((struct sockaddr_un){0}).sun_path - sizeof HANDOFF_SUFFIX };
+    enum { LONGEST = sizeof((struct sockaddr_un){0}).sun_path - sizeof SHM_SOCKET_SUFFIX };
     if (text_starts_with(path.text, "unix:"))
         path.text += strlen(text_starts_with(path.text, "unix://") ? "unix://" : "unix:");
     address->path = value_path(problems->arena, &path);

@@ -8,11 +8,11 @@ typedef struct {
     const char *path; // of a Unix socket, else NULL
     const char *host;
     int port;
-    Place place;
+    ConfigLocation place;
 } Address;
 
 // The socket that hands shared memory over has this after the gRPC socket's path.
-#define HANDOFF_SUFFIX ".shm"
+#define SHM_SOCKET_SUFFIX ".shm"
 
 bool address_parse(Address *address, const Value *given, Problems *problems);
 

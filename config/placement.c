@@ -1,7 +1,11 @@
 #include "config/placement.h"
 
+#include <errno.h>
 #include <numa.h>
 #include <numaif.h>
+#include <string.h>
+
+#include "base/log.h"
 
 // libnuma would print its own complaints about a list.
 void numa_warn(int num, char *fmt, ...) { // NOLINT(readability-non-const-parameter)
@@ -19,9 +23,14 @@ static const char *joined(Texts list, Arena *arena) {
 // Memory is preferred on the first node, or else on the node of the thread that first touches it. A strict
 // binding would have the daemon killed when a node is full.
 static bool confine_to_nodes(struct bitmask *nodes) {
-    return numa_run_on_node_mask(nodes) == 0 &&
-           (numa_bitmask_weight(nodes) > 1 ||
-            set_mempolicy(MPOL_PREFERRED, nodes->maskp, nodes->size + 1) == 0);
+    if (numa_run_on_node_mask(nodes) != 0)
+        return false;
+    // Containers' seccomp profiles often forbid this call. The CPUs alone keep most memory on the node.
+    if (numa_bitmask_weight(nodes) == 1 && set_mempolicy(MPOL_PREFERRED, nodes->maskp, nodes->size + 1) != 0)
+        log_warning("numa_nodes keeps to the node's CPUs, but cannot ask for its memory (set_mempolicy: %s); "
+                    "in a container, that may take the capability SYS_NICE",
+                    strerror(errno));
+    return true;
 }
 
 static bool confine_to_cpus(struct bitmask *cpus) {

@@ -46,12 +46,16 @@ static Value *with_setting(Value *old, char *key, Value *value, const Override *
 }
 
 // Keys that start with "x-" or "." only hold anchors, as in Compose and GitLab files.
+static bool holds_anchors(const char *key) {
+    return text_starts_with(key, "x-") || key[0] == '.';
+}
+
 static Value *without_anchor_holders(Value *root, Arena *arena) {
     if (root->kind != VALUE_MAP)
         return root;
     Value *kept = value_new(arena, VALUE_MAP, root->place);
     for (const ValueItem *item = root->items; item < root->items + root->count; item++)
-        if (!text_starts_with(item->key->text, "x-") && item->key->text[0] != '.')
+        if (!holds_anchors(item->key->text))
             value_append(arena, kept, item->key, item->value);
     return kept;
 }
@@ -60,15 +64,18 @@ Value *tree_read(const ConfigSource *source, Problems *problems) {
     Arena *arena = problems->arena;
     const char *folder =
         source->base_folder ? source->base_folder : dirname(arena_strdup(arena, source->file));
-    Value *root = yaml_read_file((Place){source->file, strcmp(folder, ".") ? folder : NULL, 1, 1}, problems);
+    Value *root =
+        yaml_read_file((ConfigLocation){source->file, strcmp(folder, ".") ? folder : NULL, 1, 1}, problems);
     for (size_t i = 0; root && i < source->override_count; i++) {
         const Override *override = &source->overrides[i];
-        Place place = {.file = override->flag};
-        Value *value = override->is_yaml
-                           ? yaml_read((Bytes){(const uint8_t *) override->value, strlen(override->value)},
-                                       place, problems)
-                           : value_scalar(arena, override->value, place);
-        if (value)
+        ConfigLocation place = {.file = override->flag};
+        Value *value = override->is_yaml ? yaml_read(text_bytes(override->value), place, problems)
+                                         : value_scalar(arena, override->value, place);
+        if (holds_anchors(override->key))
+            problems_add(problems, place,
+                         "this would have no effect, because aliases are filled in before flags apply; set "
+                         "the key that uses the anchor, as in pipelines.train.batch_size");
+        else if (value)
             root = with_setting(root, arena_strdup(arena, override->key), value, override, problems);
     }
     return root ? without_anchor_holders(root, arena) : NULL;

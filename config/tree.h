@@ -19,6 +19,7 @@ typedef struct {
     Override *overrides;
     size_t override_count;
     bool configures_process; // the log and the placement, as soon as it can, so that indexing follows them
+    bool checks_functions;   // refuses a Python function that gives different results for one sample
 } ConfigSource;
 
 // NULL if the file cannot be read.

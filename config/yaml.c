@@ -3,7 +3,7 @@
 #include <string.h>
 #include <yaml.h>
 
-#include "base/slurp.h"
+#include "base/read_file.h"
 #include "base/text.h"
 
 // Aliases share their values, but whoever walks the tree pays for each use, so it is the expanded size
@@ -11,9 +11,9 @@
 enum {
     LARGEST_FILE = 4 * 1024 * 1024,
     DEEPEST = 64,
-    MOST_VALUES = 200000,
-    MOST_KEYS = 2000,
-    MOST_ANCHORS = 2000
+    MAX_VALUES = 200000,
+    MAX_KEYS = 2000,
+    MAX_ANCHORS = 2000
 };
 
 typedef struct {
@@ -27,7 +27,7 @@ typedef struct {
     yaml_parser_t parser;
     yaml_event_t event;
     Bytes text;
-    Place origin;
+    ConfigLocation origin;
     Problems *problems;
     Anchor *anchors;
     size_t anchor_count;
@@ -35,8 +35,8 @@ typedef struct {
     int deepest;
 } Loader;
 
-static Place place_of(const Loader *loader, yaml_mark_t mark) {
-    Place place = loader->origin;
+static ConfigLocation place_of(const Loader *loader, yaml_mark_t mark) {
+    ConfigLocation place = loader->origin;
     if (place.line > 0) {
         place.line = (int)mark.line + 1;
         place.column = (int)mark.column + 1;
@@ -78,7 +78,7 @@ static bool advance(Loader *loader) {
 
 static Value *read_value(Loader *loader, int depth);
 
-static Value *read_scalar(Loader *loader, Place place) {
+static Value *read_scalar(Loader *loader, ConfigLocation place) {
     static const char *const nulls[] = {"", "~", "null", "Null", "NULL"};
     const char *text = (const char *)loader->event.data.scalar.value;
     for (size_t i = 0; i < COUNT_OF(nulls); i++)
@@ -86,10 +86,12 @@ static Value *read_scalar(Loader *loader, Place place) {
             return value_new(loader->problems->arena, VALUE_NULL, place);
     if (strlen(text) != loader->event.data.scalar.length)
         problems_add(loader->problems, place, "text cannot hold a NUL character");
-    return value_scalar(loader->problems->arena, text, place);
+    Value *scalar = value_scalar(loader->problems->arena, text, place);
+    scalar->is_quoted = loader->event.data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
+    return scalar;
 }
 
-static Value *read_alias(Loader *loader, Place place, int depth) {
+static Value *read_alias(Loader *loader, ConfigLocation place, int depth) {
     const char *name = (const char *)loader->event.data.alias.anchor;
     for (size_t i = loader->anchor_count; i-- > 0;) {
         const Anchor *anchor = &loader->anchors[i];
@@ -110,24 +112,24 @@ static void merge(Loader *loader, Value *map, const Value *sources) {
         const Value *source = value_at(sources, i);
         if (source->kind != VALUE_MAP)
             problems_add(loader->problems, source->place, "<< takes a mapping, or a list of them");
-        for (size_t j = 0; source->kind == VALUE_MAP && j < source->count && map->count <= MOST_KEYS; j++)
+        for (size_t j = 0; source->kind == VALUE_MAP && j < source->count && map->count <= MAX_KEYS; j++)
             if (!value_find(map, source->items[j].key->text))
                 value_append(loader->problems->arena, map, source->items[j].key, source->items[j].value);
     }
 }
 
-static Value *read_map(Loader *loader, Place place, int depth) {
+static Value *read_map(Loader *loader, ConfigLocation place, int depth) {
     Arena *arena = loader->problems->arena;
     Value *map = value_new(arena, VALUE_MAP, place), *merges = value_new(arena, VALUE_LIST, place);
     while (advance(loader)) {
         if (loader->event.type == YAML_MAPPING_END_EVENT) {
             for (size_t i = 0; i < merges->count; i++)
                 merge(loader, map, merges->items[i].value);
-            if (map->count <= MOST_KEYS)
+            if (map->count <= MAX_KEYS)
                 return map;
         }
-        if (map->count > MOST_KEYS) {
-            problems_add(loader->problems, place, "a mapping may have at most %d keys", MOST_KEYS);
+        if (map->count > MAX_KEYS) {
+            problems_add(loader->problems, place, "a mapping may have at most %d keys", MAX_KEYS);
             break;
         }
         Value *key = read_value(loader, depth + 1),
@@ -149,7 +151,7 @@ static Value *read_map(Loader *loader, Place place, int depth) {
     return NULL;
 }
 
-static Value *read_list(Loader *loader, Place place, int depth) {
+static Value *read_list(Loader *loader, ConfigLocation place, int depth) {
     Value *list = value_new(loader->problems->arena, VALUE_LIST, place);
     while (advance(loader)) {
         if (loader->event.type == YAML_SEQUENCE_END_EVENT)
@@ -162,21 +164,21 @@ static Value *read_list(Loader *loader, Place place, int depth) {
     return NULL;
 }
 
-static bool within_limits(const Loader *loader, Place place) {
+static bool within_limits(const Loader *loader, ConfigLocation place) {
     if (loader->deepest > DEEPEST)
         return problems_add(loader->problems, place, "this is nested more than %d deep", DEEPEST);
-    if (loader->anchor_count > MOST_ANCHORS)
-        return problems_add(loader->problems, place, "there are more than %d anchors", MOST_ANCHORS);
-    return loader->weight <= MOST_VALUES ||
+    if (loader->anchor_count > MAX_ANCHORS)
+        return problems_add(loader->problems, place, "there are more than %d anchors", MAX_ANCHORS);
+    return loader->weight <= MAX_VALUES ||
            problems_add(loader->problems, place, "with its aliases expanded, this has more than %d values",
-                        MOST_VALUES);
+                        MAX_VALUES);
 }
 
 // Reads the value that starts at the current event.
 static Value *read_value(Loader *loader, int depth) {
     const yaml_event_t *event = &loader->event;
     Arena *arena = loader->problems->arena;
-    Place place = place_of(loader, event->start_mark);
+    ConfigLocation place = place_of(loader, event->start_mark);
     if (event->type == YAML_ALIAS_EVENT) {
         Value *value = read_alias(loader, place, depth);
         return value && within_limits(loader, place) ? value : NULL;
@@ -220,7 +222,7 @@ static Value *read_documents(Loader *loader) {
     return NULL;
 }
 
-Value *yaml_read(Bytes text, Place origin, Problems *problems) {
+Value *yaml_read(Bytes text, ConfigLocation origin, Problems *problems) {
     Loader loader = {.text = text, .origin = origin, .problems = problems};
     if (!yaml_parser_initialize(&loader.parser)) {
         problems_add(problems, origin, "out of memory");
@@ -233,11 +235,11 @@ Value *yaml_read(Bytes text, Place origin, Problems *problems) {
     return root;
 }
 
-Value *yaml_read_file(Place origin, Problems *problems) {
+Value *yaml_read_file(ConfigLocation origin, Problems *problems) {
     Bytes text;
     Error error;
-    if (slurp(origin.file, LARGEST_FILE, problems->arena, &text, &error))
+    if (read_file(origin.file, LARGEST_FILE, problems->arena, &text, &error))
         return yaml_read(text, origin, problems);
-    problems_add(problems, (Place){.file = origin.file}, "%s", error.message);
+    problems_add(problems, (ConfigLocation){.file = origin.file}, "%s", error.message);
     return NULL;
 }

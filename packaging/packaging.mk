@@ -1,8 +1,10 @@
-# `make install` and `make deb`.
+# `make install`, `make deb` and `make wheel`.
 
 PREFIX ?= /usr/local
 SYSCONFDIR ?= /etc
 UNITDIR ?= $(PREFIX)/lib/systemd/system
+DIST ?= dist
+WHEEL_PYTHON ?= python3
 VERSION := $(shell sed -n 's/.*INFEEDD_VERSION "\(.*\)"/\1/p' base/common.h)
 INSTALLED_CONFIG = $(DESTDIR)$(SYSCONFDIR)/infeedd/infeedd.yaml
 DEB_ROOT = $(abspath $(BUILD))/deb/debian/infeedd
@@ -13,7 +15,7 @@ install_filled = sed 's|@PREFIX@|$(PREFIX)|g; s|@BINDIR@|$(PREFIX)/bin|g; s|@SYS
 # The manual's links into the repository, as they are once it is installed.
 INSTALLED_LINKS := -e 's,[(]\.\./(config/)?examples,(examples,g' -e 's,[(]\.\./(config/)?,(../../infeedd/,g'
 
-.PHONY: install deb
+.PHONY: install deb wheel test-wheel
 
 install: $(BUILD)/infeedd
 	install -D $< "$(DESTDIR)$(PREFIX)/bin/infeedd"
@@ -34,3 +36,16 @@ deb: $(BUILD)/infeedd | $(BUILD)/packages-deb
 	rm -rf $(BUILD)/deb
 	$(MAKE) install DESTDIR="$(DEB_ROOT)" PREFIX=/usr SYSCONFDIR=/etc UNITDIR=/lib/systemd/system
 	packaging/build-deb "$(DEB_ROOT)" $(VERSION) $(BUILD)
+
+wheel: $(BUILD)/infeedd | $(BUILD)/packages-wheel
+	"$(WHEEL_PYTHON)" packaging/wheel/build.py $< "$(DIST)"
+
+test-wheel: $(BUILD)/infeedd $(VENV)/has-test $(VENV)/has-cluster $(BUILD)/conda-python \
+		| $(addprefix $(BUILD)/packages-,oldest system wheel)
+	rm -rf $(BUILD)/wheel
+	$(MAKE) wheel DIST=$(BUILD)/wheel
+	tests/system/make-bare-system $(BUILD)-bare $(BUILD)/conda/python $(BUILD)/wheel/*.whl
+	BARE_SYSTEM=$(abspath $(BUILD)-bare) $(PYTHON) -m pytest tests/system/wheel_on_bare_system.py $(PYTEST_ARGS)
+	$(PYTHON) -m pip install --quiet --no-deps --target $(BUILD)/wheel/site $(BUILD)/wheel/*.whl
+	PYTHONPATH=$(abspath $(BUILD))/wheel/site INFEEDD_BIN=$(BUILD)/wheel/site/bin/infeedd \
+		tests/cluster/only-loopback $(PYTHON) -m pytest -o pythonpath=tests/e2e tests/cluster/test_ray.py $(PYTEST_ARGS)

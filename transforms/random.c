@@ -5,8 +5,8 @@
 
 uint64_t random_bits(Random *random) {
     philox4x64_ctr_t counter = {
-        {random->occasion.epoch, random->occasion.id, random->draws++, random->occasion.repeat}};
-    return philox4x64(counter, ((philox4x64_key_t){{random->occasion.seed, random->key}})).v[0];
+        {random->sample_key.epoch, random->sample_key.id, random->draws++, random->sample_key.repeat}};
+    return philox4x64(counter, ((philox4x64_key_t){{random->sample_key.seed, random->key}})).v[0];
 }
 
 double random_uniform(Random *random, double low, double high) {

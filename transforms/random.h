@@ -6,10 +6,10 @@
 // Which showing of which sample.
 typedef struct {
     uint64_t seed, epoch, id, repeat;
-} Occasion;
+} SampleKey;
 
 typedef struct {
-    Occasion occasion;
+    SampleKey sample_key;
     uint64_t key; // from the transform's name and its occurrence in the list
     uint64_t draws;
 } Random;

@@ -7,11 +7,13 @@ const char *const dtype_names[] = {"bool",  "uint8",   "int8",     "uint16",  "i
                                    "int64", "float16", "bfloat16", "float32", "float64", NULL};
 
 const char *dtype_name(DType dtype) {
-    return dtype == DTYPE_BYTES ? "bytes" : dtype_names[dtype];
+    return dtype == DTYPE_BYTES        ? "bytes"
+           : dtype == DTYPE_BYTES_LIST ? "a list of bytes"
+                                       : dtype_names[dtype];
 }
 
 int dtype_size(DType dtype) {
-    static const int sizes[] = {1, 1, 1, 2, 2, 4, 8, 2, 2, 4, 8, 1};
+    static const int sizes[] = {1, 1, 1, 2, 2, 4, 8, 2, 2, 4, 8, 1, sizeof(Bytes)};
     return sizes[dtype];
 }
 
@@ -40,9 +42,27 @@ Shape shape_of_sample(int rank, const int64_t *sizes) {
     return shape;
 }
 
-Shape shape_with_batch(const Shape *sample, int64_t rows) {
+void shape_keep_names(Shape *shape, const Shape *earlier) {
+    if (shape->rank == earlier->rank)
+        memcpy(shape->names, earlier->names, sizeof shape->names);
+    else if (shape->rank > 0 && shape_is_list(earlier))
+        *shape = shape_of_list(shape->sizes[0], shape->rank - 1, shape->sizes + 1);
+}
+
+Shape shape_of_list(int64_t count, int entry_rank, const int64_t *entry_sizes) {
+    Shape entry = shape_of_sample(entry_rank, entry_sizes);
+    return shape_with_axis(&entry, AXIS_LIST, count);
+}
+
+int shape_spatial_rank(const Shape *shape) {
+    if (shape_is_list(shape))
+        return 1;
+    return shape->rank > 1 && shape->names[shape->rank - 1] == 'C' ? shape->rank - 1 : shape->rank;
+}
+
+Shape shape_with_axis(const Shape *sample, char name, int64_t size) {
     assert(sample->rank < MAX_RANK);
-    Shape shape = {.rank = sample->rank + 1, .sizes = {rows}, .names = "N"};
+    Shape shape = {.rank = sample->rank + 1, .sizes = {size}, .names = {name}};
     memcpy(shape.sizes + 1, sample->sizes, sample->rank * sizeof(int64_t));
     memcpy(shape.names + 1, sample->names, sample->rank);
     return shape;
@@ -74,7 +94,7 @@ int shape_find(const Shape *shape, char name) {
 Text shape_describe(DType dtype, const Shape *shape) {
     Text text = {0};
     text_append(&text, "%s", dtype_name(dtype));
-    if (dtype == DTYPE_BYTES)
+    if (dtype_is_encoded(dtype))
         return text;
     text_append(&text, "[");
     for (int axis = 0; axis < shape->rank; axis++) {
@@ -91,13 +111,13 @@ Text shape_describe(DType dtype, const Shape *shape) {
 }
 
 bool shape_name_axes(Shape *shape, const char *layout, Error *error) {
-    bool ok = (int)strlen(layout) == shape->rank && (int)strspn(layout, "DHWC?") == shape->rank;
+    bool ok = (int)strlen(layout) == shape->rank && (int)strspn(layout, "TDHWC?") == shape->rank;
     for (const char *name = layout; ok && *name; name++)
         ok = *name == '?' || !strchr(name + 1, *name);
     if (!ok)
-        return REFUSE(error,
-                      "layout needs a letter for each of the sample's %d axes: D, H, W and C once each, or ?",
-                      shape->rank);
+        return REFUSE(
+            error, "layout needs a letter for each of the sample's %d axes: T, D, H, W and C once each, or ?",
+            shape->rank);
     memcpy(shape->names, layout, shape->rank);
     return true;
 }

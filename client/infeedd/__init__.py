@@ -3,11 +3,17 @@
 import importlib
 from types import ModuleType
 
+from infeedd import detection as detection
+from infeedd import ops as ops
+from infeedd import renamed
+from infeedd import sources as sources
 from infeedd.address import default_address
+from infeedd.config.keys import field
 from infeedd.convolution import recommend_layout, space_to_depth_convolution
 from infeedd.daemon import Daemon
 from infeedd.errors import (
     AbortedError,
+    BadSample,
     ConnectError,
     DaemonError,
     DataLossError,
@@ -24,13 +30,18 @@ from infeedd.errors import (
     UnavailableError,
 )
 from infeedd.iterator import Iterator
+from infeedd.loading import load
+from infeedd.pipeline import Pipeline
+from infeedd.program.report import Report
 from infeedd.spec import Batch, TensorSpec
+from infeedd.state import accept_changed_data
 from infeedd.tls import Tls
 
 __version__ = "0.1.0"
 
 __all__ = [
     "AbortedError",
+    "BadSample",
     "Batch",
     "ConnectError",
     "Daemon",
@@ -42,7 +53,9 @@ __all__ = [
     "InvalidArgumentError",
     "Iterator",
     "NotFoundError",
+    "Pipeline",
     "PipelineChangedError",
+    "Report",
     "ResourceExhaustedError",
     "SharedMemoryError",
     "StateError",
@@ -50,10 +63,15 @@ __all__ = [
     "TensorSpec",
     "Tls",
     "UnavailableError",
+    "accept_changed_data",
     "default_address",
+    "field",
+    "load",
     "recommend_layout",
     "space_to_depth_convolution",
 ]
+
+renamed.add_aliases()
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -102,12 +102,18 @@ def space_to_depth_convolution(
 
 
 def recommend_layout(
-    *, kernel_size: PerAxis, stride: PerAxis, input_size: PerAxis, channels: int, rows_per_device: int
+    *,
+    kernel_size: PerAxis,
+    stride: PerAxis,
+    input_size: PerAxis,
+    channels: int,
+    rows_per_device: int,
+    has_views: bool = False,
 ) -> Recommendation:
     """The block size and layout to configure for a model that starts with this convolution.
 
     These are rules of thumb from Google's TPU models. Their effect on a TPU has not been measured here.
-    Give `input_size` as three numbers for a volume.
+    Give `input_size` as three numbers for a volume or a clip, and `has_views` for a field with `views`.
     """
     described = (input_size, kernel_size, stride)
     rank = next((len(value) for value in described if isinstance(value, Sequence)), 2)
@@ -121,7 +127,7 @@ def recommend_layout(
         block = next((size for size in range(widest, 1, -1) if common % size == 0), None)
 
     many_rows = whole("rows_per_device", rows_per_device, least=1) > _FEW_ROWS
-    layout = _SPATIAL_AXES[rank] + ("CN" if many_rows else "NC")
+    layout = ("V" if has_views else "") + _SPATIAL_AXES[rank] + ("CN" if many_rows else "NC")
     transforms: list[dict[str, Any]] = [{"space_to_depth": {"block_size": block}}] if block else []
     return Recommendation(block, layout, [*transforms, {"transpose": layout}])
 

@@ -1,44 +1,29 @@
 """A daemon that belongs to one Python process."""
 
 import contextlib
-import json
+import logging
 import os
 import shutil
 import socket
 import subprocess
-import sys
 import tempfile
 import threading
 import time
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from infeedd.errors import DaemonError
+from infeedd.config import plain
+from infeedd.config_file import Config, ConfigFile
+from infeedd.errors import DaemonError, InvalidArgumentError
+from infeedd.program import launch, private_daemons, progress
+
+_log = logging.getLogger("infeedd")
 
 _READY_POLL_S = 0.005
+_WARNING_INTERVAL_S = 60.0
 _STOP_TIMEOUT_S = 30.0
-
-
-def _find_program() -> str:
-    name = os.environ.get("INFEEDD_BIN") or "infeedd"
-    program = shutil.which(name)
-    if program is None:
-        raise DaemonError(
-            f'cannot find the program "{name}": build it with make, then put it on the PATH or set '
-            "INFEEDD_BIN to its path"
-        )
-    return program
-
-
-def _plain(value: Any) -> Any:
-    return value.tolist() if hasattr(value, "tolist") else os.fspath(value)
-
-
-def _to_yaml(value: Any, indent: int | None = None) -> str:
-    # JSON is YAML, except for the surrogate pairs that ensure_ascii would write.
-    return json.dumps(value, ensure_ascii=False, indent=indent, default=_plain)
 
 
 def _accepts(path: Path) -> bool:
@@ -46,13 +31,6 @@ def _accepts(path: Path) -> bool:
         probe.connect(str(path))
         return True
     return False
-
-
-def _forward(lines: Iterable[str]) -> None:
-    for line in lines:
-        # A closed stderr must not stop the draining, or the daemon would block on its log.
-        with contextlib.suppress(OSError, ValueError):
-            print(line, end="", file=sys.stderr, flush=True)
 
 
 def _stop(process: subprocess.Popen[bytes], owner: int, leftovers: contextlib.ExitStack) -> None:
@@ -70,9 +48,10 @@ def _stop(process: subprocess.Popen[bytes], owner: int, leftovers: contextlib.Ex
 class _Log(threading.Thread):
     """Passes the daemon's stderr on to ours, but keeps what comes during start-up for the error."""
 
-    def __init__(self, descriptor: int) -> None:
+    def __init__(self, descriptor: int, reword: Callable[[str], str]) -> None:
         super().__init__(name="infeedd-log", daemon=True)
-        self._descriptor = descriptor
+        self._descriptor, self._reword = descriptor, reword
+        self.display = progress.Display()
         self._lock = threading.Lock()
         self._passing = False
         self.kept: list[str] = []
@@ -80,26 +59,28 @@ class _Log(threading.Thread):
 
     def run(self) -> None:
         with open(self._descriptor, errors="backslashreplace") as lines:
-            for line in lines:
+            for line in map(self._reword, self.display.without_progress(lines)):
                 with self._lock:
                     if self._passing:
-                        _forward([line])
+                        progress.write(line)
                     else:
                         self.kept.append(line)
 
     def pass_on(self) -> None:
         with self._lock:
             self._passing = True
-            _forward(self.kept)
+            self.display.clear()
+            progress.write("".join(self.kept))
 
 
 class Daemon:
     """Starts `infeedd serve` on a socket of its own, and returns once it is ready.
 
     The daemon stops when this object is closed or collected, or when this process ends in any way.
+    An open Iterator on one of its addresses keeps it from being collected.
 
     Args:
-        config: A YAML file, or its content as a dict, whose relative paths start at the current folder.
+        config: A YAML file, a Pipeline, or a dict. The last two's relative paths start at the current folder.
         threads, cpu, io: As the flags of those names.
         listen: Addresses to serve besides the private one.
         metrics: host:port for /metrics and /healthz.
@@ -108,7 +89,7 @@ class Daemon:
 
     def __init__(
         self,
-        config: str | os.PathLike[str] | Mapping[str, Any],
+        config: Config,
         *,
         threads: int | None = None,
         cpu: str | None = None,
@@ -117,34 +98,39 @@ class Daemon:
         metrics: str = "off",
         overrides: Mapping[str, Any] | None = None,
     ) -> None:
-        command = [_find_program(), "serve", "--exit-with-stdin", "--log-level", "warning"]
+        command = [launch.find_program(), "serve", "--exit-with-stdin", "--log-level", "warning"]
         for flag, value in {"--threads": threads, "--cpu": cpu, "--io": io, "--metrics": metrics}.items():
             if value is not None:
                 command += [flag, str(value)]
         # Its clients are its owner's, who is done with them when it stops.
         for key, value in {"drain_timeout": 0, **(overrides or {})}.items():
-            command += ["--set", f"{key}={value if isinstance(value, str) else _to_yaml(value)}"]
+            text = value if isinstance(value, str) else plain.to_flow(plain.to_plain(value, key=(key,)))
+            command += ["--set", f"{key}={text}"]
 
         with contextlib.ExitStack() as leftovers:
             folder = Path(tempfile.mkdtemp(prefix="infeedd-"))
             leftovers.callback(shutil.rmtree, folder, ignore_errors=True)
-            if isinstance(config, Mapping):
-                file = folder / "config.yaml"
-                file.write_text(_to_yaml(dict(config), indent=2), encoding="utf-8", errors="surrogateescape")
-                command += ["-c", str(file), "--base-dir", os.getcwd()]
-            else:
-                command += ["-c", os.fspath(config)]
+            file = ConfigFile(config, folder)
+            command += file.flags + file.serve_flags
             self.address = f"unix:{folder}/s"
             # The private socket comes last, so that the others are bound by the time it answers.
             for address in [*([listen] if isinstance(listen, str) else listen), self.address]:
                 command += ["--listen", address]
+                # The daemon judges its own addresses.
+                with contextlib.suppress(InvalidArgumentError):
+                    private_daemons.add(self, str(address))
+            leftovers.callback(private_daemons.note_stopped, self.address)
 
             log_reader, log_writer = os.pipe()
-            self._log = _Log(log_reader)
+            self._log = _Log(log_reader, file.reword)
             try:
                 # A session of its own keeps the terminal's Ctrl-C, which the caller may handle, from it.
                 self._process = subprocess.Popen(
-                    command, stdin=subprocess.PIPE, stderr=log_writer, start_new_session=True
+                    command,
+                    stdin=subprocess.PIPE,
+                    stderr=log_writer,
+                    start_new_session=True,
+                    env=launch.environment(),
                 )
             except OSError as error:
                 raise DaemonError(f"cannot run {command[0]}: {error.strerror}") from None
@@ -178,7 +164,11 @@ class Daemon:
 
     def _wait_until_ready(self, socket_path: Path) -> None:
         # No deadline: indexing a large dataset may take any time, and a failure ends the process.
+        start = warned = time.monotonic()
         while not _accepts(socket_path):
+            if time.monotonic() - warned >= _WARNING_INTERVAL_S:
+                warned = time.monotonic()
+                _log.warning("infeedd is still opening its datasets after %.0f s", warned - start)
             if self.returncode is not None:
                 self._log.join(_STOP_TIMEOUT_S)
                 message = "".join(self._log.kept).rstrip()

@@ -1,5 +1,7 @@
 """Everything the package raises or warns with."""
 
+import re
+
 import grpc
 
 
@@ -30,6 +32,11 @@ class AbortedError(Error):
 class UnavailableError(Error):
     """The daemon is not there, or is stopping."""
 
+    silence = 0.0
+    """For how many seconds it had already given no answer."""
+    is_frozen = False
+    """Whether the client gave up on it, and no connection failed."""
+
 
 class ConnectError(UnavailableError):
     """No daemon answered before the timeout."""
@@ -56,7 +63,11 @@ class FinishedError(Error):
 
 
 class DaemonError(Error):
-    """A private daemon could not be started."""
+    """A private daemon could not be started, or a Pipeline's check, preview or explain failed."""
+
+
+class BadSample(Exception):  # noqa: N818
+    """Raise it in your own function to say that the sample is bad, so that `on_error` applies."""
 
 
 class StreamWarning(UserWarning):
@@ -75,7 +86,15 @@ _BY_STATUS: dict[grpc.StatusCode, type[Error]] = {
 }
 
 
+def without_own_modules(message: str) -> str:
+    """The user has never seen the modules that hold pickled functions."""
+    module = r"pickled_[0-9a-f]{12}:"
+    # In the tables of check and explain, the types stay in their column.
+    row = rf"(?m)^( +(?:python|map) ){module}([\w<>]+) +"
+    return re.sub(module, "", re.sub(row, lambda found: f"{found[1] + found[2]:26} ", message))
+
+
 def from_rpc(failure: grpc.RpcError) -> Error:
-    code, details = failure.code(), failure.details()
+    code, details = failure.code(), without_own_modules(failure.details() or "")
     kind = _BY_STATUS.get(code)
     return kind(details) if kind else Error(f"{code.name}: {details}")

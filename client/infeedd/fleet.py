@@ -9,14 +9,15 @@ import queue
 import threading
 import time
 import weakref
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from infeedd import errors, lifetime
-from infeedd import roster as rosters
+from infeedd import resolver as resolvers
 from infeedd.address import Address
-from infeedd.sharing import Backlog, share
-from infeedd.state import check_unchanged
+from infeedd.interrupts import start_thread
+from infeedd.load_balancer import Backlog, share
+from infeedd.state import check_unchanged, normalized_on_device
 from infeedd.stream import Received, Stream, Transport
 from infeedd.tls import Tls
 from infeedd.v1 import infeed_pb2
@@ -31,7 +32,7 @@ _STALL_CHECK_S = 0.1
 _FIRST_RETRY_S = 0.05
 _LONGEST_RETRY_S = 2.0
 # How long the first daemon to answer waits for the others to confirm its pipeline.
-_ROLL_CALL_S = 2.0
+_AGREEMENT_S = 2.0
 
 
 @dataclass
@@ -52,23 +53,22 @@ class Fleet:
 
     def __init__(
         self,
-        roster: rosters.Roster,
+        resolver: resolvers.Resolver,
         request: infeed_pb2.Open,
         transport: Transport,
         tls: Tls | None,
         expected: infeed_pb2.Opened | None,
+        patience: float,
     ) -> None:
-        self._crew = crew = _Crew(request, transport, tls, expected)
+        self._connections = connections = _Connections(request, transport, tls, expected, patience)
         self._owner = os.getpid()
-        # The threads hold only the crew, so a forgotten fleet is collected. That must take no lock.
-        dismissal: queue.SimpleQueue[None] = queue.SimpleQueue()
-        self._dismiss = weakref.finalize(self, dismissal.put, None)
+        # The threads hold only the connections, so a forgotten fleet is collected. That must take no lock.
+        stop_signal: queue.SimpleQueue[None] = queue.SimpleQueue()
+        self._stop = weakref.finalize(self, stop_signal.put, None)
         try:
-            crew.enrol(roster.look_up())
-            threading.Thread(
-                target=crew.follow, args=(roster, dismissal), name="infeedd-roster", daemon=True
-            ).start()
-            self.opened, self.transport = crew.muster()
+            connections.set_addresses(resolver.look_up())
+            start_thread("infeedd-resolver", connections.watch_addresses, resolver, stop_signal)
+            self.opened, self.transport = connections.wait_until_open()
         except BaseException:
             self.close()
             raise
@@ -78,74 +78,76 @@ class Fleet:
         return _WINDOW_STEPS
 
     def ask(self, steps: Iterable[int]) -> None:
-        self._crew.ask(steps)
+        self._connections.ask(steps)
 
     def receive(self) -> Received:
-        return self._crew.receive()
+        return self._connections.receive()
 
     def close(self) -> None:
         if os.getpid() == self._owner:
-            self._dismiss()
-            self._crew.scope.close()
+            self._stop()
+            self._connections.scope.close()
 
 
-class _Crew:
+class _Connections:
     def __init__(
         self,
         request: infeed_pb2.Open,
         transport: Transport,
         tls: Tls | None,
         expected: infeed_pb2.Opened | None,
+        patience: float,
     ) -> None:
         self._request = infeed_pb2.Open()
         self._request.CopyFrom(request)
-        self._transport, self._tls = transport, tls
+        self._transport, self._tls, self._patience = transport, tls, patience
         self._is_first = expected is None
         self.scope = lifetime.Scope()
 
+        # Not a Condition, whose Python code a KeyboardInterrupt can leave with the lock in the wrong state.
+        self._changes: queue.SimpleQueue[None] = queue.SimpleQueue()
         # Guards all that follows, and the members.
-        self._changed = threading.Condition()
+        self._lock = threading.RLock()
         self._expected = expected
         self._first_opened: tuple[infeed_pb2.Opened, Transport] | None = None
         self._listed: set[Address] = set()
         self._members: dict[Address, _Member] = {}
         self._wanted: collections.deque[int] = collections.deque()
         self._arrived: dict[int, Received | Exception] = {}
-        self._failed_once: set[int] = set()
+        self._step_failures: dict[int, list[tuple[Address, Exception]]] = {}
         self._losses: dict[Address, Exception] = {}
+        self._last_loss: Exception | None = None
         self._waited_ns = 0
 
     # On the caller's thread.
 
-    def muster(self) -> tuple[infeed_pb2.Opened, Transport]:
-        with self._changed:
-            while self._first_opened is None:
-                self._check_anyone_is_left()
-                self._changed.wait(_STALL_CHECK_S)
-            if self._is_first:
-                # Otherwise a race would choose between two recipes.
-                members = self._members.values()
-                self._changed.wait_for(lambda: all(m.backlog or m.failure for m in members), _ROLL_CALL_S)
+    def wait_until_open(self) -> tuple[infeed_pb2.Opened, Transport]:
+        self._wait_for(lambda: self._first_opened is not None)
+        if self._is_first:
+            # Otherwise a race would choose between two recipes.
+            members, deadline = self._members.values(), time.monotonic() + _AGREEMENT_S
+            self._wait_for(
+                lambda: all(m.backlog or m.failure for m in members) or time.monotonic() > deadline
+            )
+            with self._lock:
                 for member in members:
                     if isinstance(member.failure, errors.PipelineChangedError):
                         raise errors.PipelineChangedError(f"the daemons disagree: {member.failure}")
                 self._is_first = False
-            return self._first_opened
+        assert self._first_opened
+        return self._first_opened
 
     def ask(self, steps: Iterable[int]) -> None:
-        with self._changed:
+        with self._lock:
             self._wanted.extend(steps)
             self._share()
 
     def receive(self) -> Received:
         start = time.monotonic_ns()
-        with self._changed:
-            while self._wanted[0] not in self._arrived:
-                self._check_anyone_is_left()
-                if not self._changed.wait(_STALL_CHECK_S):
-                    self._share()
+        self._wait_for(lambda: self._wanted[0] in self._arrived)
+        with self._lock:
             step = self._wanted.popleft()
-            self._failed_once.discard(step)
+            self._step_failures.pop(step, None)
             outcome = self._arrived.pop(step)
             self._waited_ns += time.monotonic_ns() - start
             self._share()
@@ -157,7 +159,19 @@ class _Crew:
             _log.log(level, "going on without infeedd at %s (%s)", address.text, failure)
         return outcome
 
-    def _check_anyone_is_left(self) -> None:
+    def _wait_for(self, is_done: Callable[[], bool]) -> None:
+        while True:
+            with self._lock:
+                if is_done():
+                    return
+                self._raise_if_all_failed()
+            try:
+                self._changes.get(timeout=_STALL_CHECK_S)
+            except queue.Empty:
+                with self._lock:
+                    self._share()
+
+    def _raise_if_all_failed(self) -> None:
         lifetime.end_thread_at_exit()
         if lifetime.process.closed.is_set():
             raise errors.FinishedError("the process is exiting, and has closed its streams")
@@ -168,19 +182,21 @@ class _Crew:
         # A job that has run waits for its own daemons to return, whatever the others say.
         if refusals and (self._is_first or len(refusals) == len(failures)):
             raise refusals[0]
-        raise errors.UnavailableError("; ".join(f"{where}: {why}" for where, why in failures.items()))
+        error = errors.UnavailableError("; ".join(f"{where}: {why}" for where, why in failures.items()))
+        # The fleet has been away only as long as the daemon that failed last.
+        if isinstance(last := self._last_loss, errors.UnavailableError):
+            error.silence, error.is_frozen = last.silence, last.is_frozen
+        raise error
 
     # On any thread.
 
-    def enrol(self, addresses: list[Address]) -> None:
-        with self._changed:
+    def set_addresses(self, addresses: list[Address]) -> None:
+        with self._lock:
             self._listed = set(addresses)
             for address in addresses:
                 if address not in self._members:
                     self._members[address] = member = _Member(address)
-                    threading.Thread(
-                        target=self._attend, args=(member,), name=f"infeedd-{address.text}", daemon=True
-                    ).start()
+                    start_thread(f"infeedd-{address.text}", self._read_from, member)
 
     def _window(self) -> list[int]:
         """The steps that may be on their way, and have not arrived."""
@@ -191,36 +207,58 @@ class _Crew:
         return [step for step in itertools.islice(self._wanted, size) if step not in self._arrived]
 
     def _share(self) -> None:
+        if not self._expected:
+            return
+        now, for_anyone = time.monotonic(), []
+        for step in self._window():
+            if not (failures := self._step_failures.get(step)):
+                for_anyone.append(step)
+                continue
+            # A fault may be one daemon's own, so each of the others gets a try, and a lone one gets two.
+            tried = {address for address, _ in failures}
+            if others := [m for m in self._members.values() if m.address not in tried and not m.failure]:
+                if backlogs := [member.backlog for member in others if member.backlog]:
+                    share([step], backlogs, now)
+            elif len(failures) > 1:
+                self._store_outcome(step, failures[-1][1])
+            else:
+                for_anyone.append(step)
         if backlogs := [member.backlog for member in self._members.values() if member.backlog]:
-            share(self._window(), backlogs, time.monotonic())
+            share(for_anyone, backlogs, now)
 
-    def _settle(self, step: int, outcome: Received | Exception) -> None:
+    def _notify(self) -> None:
+        if self._changes.empty():
+            self._changes.put(None)
+
+    def _store_outcome(self, step: int, outcome: Received | Exception) -> None:
         # A stalled daemon may answer long after another did.
         if self._wanted and step >= self._wanted[0]:
             self._arrived.setdefault(step, outcome)
 
-    # On the roster's thread.
+    # On the resolver's thread.
 
-    def follow(self, roster: rosters.Roster, dismissal: queue.SimpleQueue[None]) -> None:
+    def watch_addresses(self, resolver: resolvers.Resolver, stop_signal: queue.SimpleQueue[None]) -> None:
         while True:
             try:
-                dismissal.get(timeout=rosters.LOOKUP_INTERVAL_S)
+                stop_signal.get(timeout=resolvers.LOOKUP_INTERVAL_S)
             except queue.Empty:
                 # INFEEDD_ADDRESS may have been changed to nonsense.
                 with contextlib.suppress(errors.InvalidArgumentError):
-                    self.enrol(roster.look_up())
+                    self.set_addresses(resolver.look_up())
             else:
                 self.scope.close()
                 return
 
     # On a member's thread.
 
-    def _attend(self, member: _Member) -> None:
+    def _read_from(self, member: _Member) -> None:
         pause = _FIRST_RETRY_S
         while not self.scope.closed.is_set() and not lifetime.process.closed.is_set():
             try:
                 with contextlib.closing(
-                    Stream.open(member.address, self._request, self._transport, self._tls, self.scope)
+                    Stream.open(
+                        member.address, self._request, self._transport, self._tls, self.scope, self._patience
+                    )
                 ) as stream:
                     backlog, waited_before = self._join(member, stream), self._waited_ns
                     while True:
@@ -229,49 +267,54 @@ class _Crew:
                         stream.report_wait(self._waited_ns - waited_before)
                         pause = _FIRST_RETRY_S
             except Exception as failure:
-                if lifetime.process.closed.is_set() or not self._lose(member, failure.with_traceback(None)):
+                if lifetime.process.closed.is_set() or not self._note_failure(
+                    member, failure.with_traceback(None)
+                ):
                     return
             self.scope.closed.wait(pause)
             pause = min(2 * pause, _LONGEST_RETRY_S)
 
     def _join(self, member: _Member, stream: Stream) -> Backlog:
-        with self._changed:
+        with self._lock:
             self._expected = self._expected or stream.opened
             check_unchanged(self._expected, stream.opened, self._request.pipeline, member.address.text)
+            # If the first daemon was too old for it, those that join must send the same types.
+            self._request.normalize_on_device = bool(normalized_on_device(self._expected))
             self._first_opened = self._first_opened or (stream.opened, stream.transport)
             member.backlog, member.failure = Backlog(stream.ask, time.monotonic()), None
             self._share()
-            self._changed.notify()
+            self._notify()
             return member.backlog
 
     def _deliver(self, member: _Member, backlog: Backlog, received: Received) -> None:
-        with self._changed:
+        with self._lock:
             if not backlog.steps or backlog.steps[0] != received.step:
                 raise errors.Error(f"the daemon sent step {received.step} out of turn")
-            self._settle(backlog.answer(time.monotonic()), received)
+            self._store_outcome(backlog.answer(time.monotonic()), received)
             if member.reported:
                 member.reported = None
                 _log.info("infeedd at %s is serving", member.address.text)
             self._share()
-            self._changed.notify()
+            self._notify()
 
-    def _lose(self, member: _Member, failure: Exception) -> bool:
+    def _note_failure(self, member: _Member, failure: Exception) -> bool:
         """Returns whether to try it again."""
-        with self._changed:
+        with self._lock:
             backlog, member.backlog = member.backlog, None
             is_bad_data = isinstance(failure, errors.DataLossError)
             if backlog and backlog.steps and not isinstance(failure, errors.UnavailableError):
-                # Bad data is bad everywhere. Any other fault may be this daemon's own, so it gets a retry.
                 step = backlog.steps[0]
-                if is_bad_data or step in self._failed_once:
-                    self._settle(step, failure)
-                self._failed_once.add(step)
+                if is_bad_data:  # It is bad everywhere.
+                    self._store_outcome(step, failure)
+                elif self._wanted and step >= self._wanted[0]:
+                    self._step_failures.setdefault(step, []).append((member.address, failure))
             else:
+                self._last_loss = self._last_loss if member.failure else failure
                 member.failure = failure
             if not is_bad_data and member.reported is not type(failure):
                 member.reported, self._losses[member.address] = type(failure), failure
             if member.address not in self._listed:
                 del self._members[member.address]
             self._share()
-            self._changed.notify()
+            self._notify()
             return member.address in self._listed

@@ -9,10 +9,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from infeedd.spec import Bytes
+from infeedd.spec import Bytes, aligned_bytes
 from infeedd.v1 import infeed_pb2
 
-_ALIGNMENT = 64
 _RELEASE_POLLS = 20
 _RELEASE_POLL_S = 0.001
 
@@ -37,13 +36,8 @@ class PrivateBuffers:
 
     def take(self) -> Bytes:
         spare = self._spare
-        memory = spare.pop() if spare else self._allocate()
+        memory = spare.pop() if spare else aligned_bytes(self._size).data
         return _lend(memory, lambda: spare.append(memory))
-
-    def _allocate(self) -> memoryview:
-        storage = np.empty(self._size + _ALIGNMENT, np.uint8)
-        start = -storage.ctypes.data % _ALIGNMENT
-        return storage.data[start : start + self._size]
 
 
 class SharedSlots:

@@ -2,26 +2,25 @@
 
 import functools
 import logging
-import os
 import socket
 import threading
-from collections.abc import Mapping
 from typing import Any
 
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from infeedd.config_file import Config
 from infeedd.daemon import Daemon
 from infeedd.errors import DaemonError, InvalidArgumentError
 
 __all__ = ["Daemons"]
 
 _log = logging.getLogger("infeedd")
-_Config = str | os.PathLike[str] | Mapping[str, Any]
 
 _WATCH_S = 0.2
 _LONGEST_RETRY_S = 30.0
 _STOP_TIMEOUT_S = 30.0
+_SEND_MODULES = '\nSend your modules to the nodes with ray.init(runtime_env={"py_modules": [module]}).'
 
 
 def _choose_address(host: str, port: int) -> str:
@@ -35,7 +34,7 @@ def _choose_address(host: str, port: int) -> str:
 class _Supervisor:
     """An actor that restarts its daemon, as Ray restarts the actor. The daemon dies with it."""
 
-    def __init__(self, config: _Config, address: str, options: dict[str, Any]) -> None:
+    def __init__(self, config: Config, address: str, options: dict[str, Any]) -> None:
         self._start = functools.partial(Daemon, config, listen=address, **options)
         self._stopping = threading.Event()
         self._daemon: Daemon | None = None
@@ -77,6 +76,9 @@ class Daemons:
 
     The daemons stop when this object is closed or collected, or when the Ray job ends.
 
+    Your functions run in each node's Ray environment. Ray sends the modules that `ray.init` names in its
+    `runtime_env`, as `py_modules` or `working_dir`.
+
     Args:
         config: As for `infeedd.Daemon`; its paths are the nodes'. Unless the nodes are on loopback, it needs
             `tls` or `insecure: true`.
@@ -87,7 +89,7 @@ class Daemons:
     """
 
     def __init__(
-        self, config: _Config, *, resource: str = "CPU", port: int = 0, num_cpus: int = 0, **options: Any
+        self, config: Config, *, resource: str = "CPU", port: int = 0, num_cpus: int = 0, **options: Any
     ) -> None:
         if "listen" in options:
             raise InvalidArgumentError("each daemon listens on its node's address; give port, not listen")
@@ -130,7 +132,8 @@ class Daemons:
         except BaseException as error:
             self.close()
             if isinstance(error, ray.exceptions.RayError):
-                raise DaemonError(f"Ray could not start the daemons: {error}") from error
+                hint = _SEND_MODULES if "ModuleNotFoundError" in str(error) else ""
+                raise DaemonError(f"Ray could not start the daemons: {error}{hint}") from error
             raise
 
     def close(self) -> None:

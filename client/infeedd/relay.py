@@ -10,12 +10,12 @@ from collections.abc import Generator
 from typing import Any
 
 from infeedd import errors
-from infeedd.passes import Passes
+from infeedd.reopenable import Reopenable
 from infeedd.spec import Batch
 
 
-def read_relayed(passes: Passes, position: int) -> Generator[Batch, None, None]:
-    """Like `passes.read(position)`, warnings and errors included."""
+def read_relayed(reopenable: Reopenable, position: int) -> Generator[Batch, None, None]:
+    """Like `reopenable.read(position)`, warnings and errors included."""
     with subprocess.Popen(
         [sys.executable, "-m", __name__],
         stdin=subprocess.PIPE,
@@ -27,7 +27,7 @@ def read_relayed(passes: Passes, position: int) -> Generator[Batch, None, None]:
         assert relay.stdin
         assert relay.stdout
         try:
-            pickle.dump((passes, position), relay.stdin)
+            pickle.dump((reopenable, position), relay.stdin)
             relay.stdin.flush()
             while (message := pickle.load(relay.stdout)) is not None:
                 if isinstance(message, Warning):
@@ -57,12 +57,12 @@ def _exit_with_reader() -> None:
 
 
 def _serve() -> None:
-    passes, position = pickle.load(sys.stdin.buffer)
+    reopenable, position = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_exit_with_reader, daemon=True).start()
     warnings.simplefilter("always", errors.StreamWarning)
     warnings.showwarning = lambda message, *_, **__: _send(message)
     try:
-        for batch in passes.read(position):
+        for batch in reopenable.read(position):
             _send(batch)
     except errors.Error as error:
         _send(error)

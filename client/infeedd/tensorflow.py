@@ -2,18 +2,20 @@
 
 import atexit
 import contextlib
+import functools
 import time
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import tensorflow as tf
 
 from infeedd import lifetime
 from infeedd.errors import InvalidArgumentError
-from infeedd.passes import Passes
-from infeedd.roster import Addresses
-from infeedd.spec import Batch
+from infeedd.pipeline import Pipeline
+from infeedd.reopenable import Reopenable
+from infeedd.resolver import Addresses
+from infeedd.spec import Batch, TensorSpec
 
 __all__ = ["dataset"]
 
@@ -58,8 +60,22 @@ def _replica_blocks(context: tf.distribute.InputContext) -> tuple[range, int]:
     return range(context.input_pipeline_id * local, (context.input_pipeline_id + 1) * local), replicas
 
 
+def _restore(
+    specs: Mapping[str, TensorSpec], signature: Mapping[str, tf.TensorSpec], batch: Mapping[str, Any]
+) -> dict[str, Any]:
+    restored = dict(batch)
+    for name, spec in specs.items():
+        if name in batch:
+            # A block of another size might reshape too, and its rows would be scrambled.
+            tensor = tf.ensure_shape(batch[name], signature[name].shape)
+            blocks = tf.reshape(tensor, [-1, *spec.restore_shape])
+            blocks = tf.transpose(blocks, [0, *(axis + 1 for axis in spec.restore_permutation)])
+            restored[name] = tf.reshape(blocks, [-1, *blocks.shape[2:]])
+    return restored
+
+
 def dataset(
-    pipeline: str,
+    pipeline: str | Pipeline,
     input_context: tf.distribute.InputContext | None = None,
     *,
     address: Addresses | None = None,
@@ -69,17 +85,22 @@ def dataset(
 
     With `input_context`, each step gives one element for each of this worker's replicas, which is what
     `distribute_datasets_from_function` expects. The keywords are those of `infeedd.Iterator`.
+
+    The dataset's `restore(batch)` undoes the host's transposes and flattening, on whichever device the
+    batch is. Rows come first, then views. Stacked blocks are joined, and SpaceToDepth is kept.
     """
+    if options.get("normalize_on_device"):
+        raise InvalidArgumentError("normalize_on_device is only for JAX and PyTorch; leave it out")
     elements_per_step = 1
     if input_context is not None:
         if "shard" in options:
             raise InvalidArgumentError("give input_context or shard, not both")
         options["shard"] = _replica_blocks(input_context)
         elements_per_step = len(options["shard"][0])
-    passes = Passes(pipeline, address=address, **options)
+    reopenable = Reopenable(pipeline, address=address, **options)
 
     def elements() -> Iterator[Batch]:
-        for batch in passes.read(passes.start):
+        for batch in reopenable.read(reopenable.start):
             if input_context is None:
                 yield batch
             else:
@@ -88,10 +109,14 @@ def dataset(
 
     signature = {
         name: tf.TensorSpec(spec.shape if input_context is None else spec.shape[1:], tf.as_dtype(spec.dtype))
-        for name, spec in passes.element_spec.items()
+        for name, spec in reopenable.element_spec.items()
     }
     count = (
-        passes.steps_from_start * elements_per_step if passes.opened.epochs else tf.data.INFINITE_CARDINALITY
+        reopenable.steps_from_start * elements_per_step
+        if reopenable.opened.epochs
+        else tf.data.INFINITE_CARDINALITY
     )
     batches = tf.data.Dataset.from_generator(lambda: _until_exit(elements()), output_signature=signature)
-    return batches.apply(tf.data.experimental.assert_cardinality(count))
+    batches = batches.apply(tf.data.experimental.assert_cardinality(count))
+    batches.restore = functools.partial(_restore, reopenable.element_spec, signature)
+    return batches

@@ -1,6 +1,10 @@
-# ResNet-50 on ImageNet, from the TFRecords that the classic converter writes.
+# ResNet-50 of tensorflow/tpu on ImageNet, from the TFRecords that the classic converter writes.
 #
 #   infeedd serve -c imagenet.yaml
+#
+# Like the original, it ignores ImageNet's boxes; resnet_boxes.yaml uses them. Known differences:
+# - Where ten tries find no crop, the whole image is resized. The original then takes the central square.
+# - Resizing is TensorFlow 2's bicubic, rounded to uint8. TensorFlow 1's is sharper, and aligns the top left corners.
 
 # Keys that start with x- only hold anchors.
 x-to-device: &to-device
@@ -25,7 +29,7 @@ pipelines:
         from: image/encoded
         transforms:
           - decode_image
-          - random_resized_crop: {size: [224, 224]}
+          - random_resized_crop: {size: [224, 224], sampler: tensorflow, tries: 10, method: bicubic, antialias: false}
           - random_flip
           - *to-device
       label: *label
@@ -39,6 +43,6 @@ pipelines:
         from: image/encoded
         transforms:
           - decode_image
-          - center_resized_crop: {size: [224, 224], method: bicubic}
+          - center_resized_crop: {size: [224, 224], method: bicubic, antialias: false}
           - *to-device
       label: *label

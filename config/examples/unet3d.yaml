@@ -1,11 +1,5 @@
 # A 3-D U-Net on CT scans, stored as D, H, W arrays in case_00000_x.npy with labels in case_00000_y.npy.
 
-x-patch: &patch
-  - random_crop: {size: 128, foreground: mask, foreground_probability: 0.4}
-  - random_flip: {axis: D, probability: 0.333}
-  - random_flip: {axis: H, probability: 0.333}
-  - random_flip: {axis: W, probability: 0.333}
-
 pipelines:
   train:
     source:
@@ -19,12 +13,15 @@ pipelines:
         transforms:
           - decode_npy
           - pad_to: {size: 128, value: -79}
-          - *patch
+          - random_crop: {size: 128, foreground: mask, foreground_probability: 0.4}
+          - random_flip: {axis: D, probability: 0.333}
+          - random_flip: {axis: H, probability: 0.333}
+          - random_flip: {axis: W, probability: 0.333}
           - clip: {min: -79, max: 304}
           - normalize: {mean: 101, std: 76.9}
           - cast: bfloat16
           - expand_dims: -1
           - space_to_depth: 2
       mask:
-        mask_of: image
-        transforms: [decode_npy, {pad_to: 128}, *patch, {cast: uint8}]
+        follows: image
+        transforms: [decode_npy, {cast: uint8}]

@@ -4,13 +4,6 @@ x-files: &files
   format: files
   patterns: {image: JPEGImages/*.jpg, mask: SegmentationClass/*.png}
 
-x-scale: &scale
-  - random_scale: {range: [0.5, 2], step: 0.25}
-
-x-crop: &crop
-  - random_crop: 513
-  - random_flip
-
 x-to-device: &to-device
   - normalize: imagenet
   - cast: bfloat16
@@ -23,9 +16,16 @@ pipelines:
     epochs: forever
     fields:
       image:
-        transforms: [decode_image, *scale, {pad_to: {size: 513, value: 127}}, *crop, *to-device]
+        transforms:
+          - decode_image
+          - random_scale: {range: [0.5, 2], step: 0.25}
+          - pad_to: {size: 513, value: 127}
+          - random_crop: 513
+          - random_flip
+          - *to-device
       mask:
-        transforms: [decode_mask, *scale, {pad_to: {size: 513, value: 255}}, *crop]
+        follows: image
+        transforms: [decode_mask]
         fill: 255
 
   eval:
@@ -35,7 +35,8 @@ pipelines:
       image:
         transforms: [decode_image, {pad_to: {size: 513, value: 127}}, *to-device]
       mask:
-        transforms: [decode_mask, {pad_to: {size: 513, value: 255}}]
+        follows: image
+        transforms: [decode_mask]
         fill: 255
       size: # [height, width] before the padding
         from: image

@@ -13,6 +13,7 @@ data:
       key: /etc/infeedd-tls/tls.key
       client_ca: /etc/infeedd-tls/ca.crt
     memory_limit: 12GiB
+    cache_folder_limit: 32GiB # below the sizeLimit of the volume, at which the pod is evicted
     log_format: json
     pipelines:
       train:
@@ -70,6 +71,7 @@ spec:
           # threads follows the limit.
           resources:
             limits: {cpu: "30", memory: 16Gi}
+            requests: {ephemeral-storage: 36Gi}
           startupProbe:
             httpGet: {path: /readyz, port: metrics, scheme: HTTPS}
             periodSeconds: 2
@@ -93,7 +95,7 @@ spec:
       volumes:
         - {name: config, configMap: {name: infeedd-pool}}
         - {name: tls, secret: {secretName: infeedd-pool-tls, defaultMode: 0440}}
-        - {name: cache, emptyDir: {}}
+        - {name: cache, emptyDir: {sizeLimit: 36Gi}}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -6,6 +6,7 @@ metadata:
   name: infeedd-sidecar
 data:
   infeedd.yaml: |
+    cache_folder_limit: 32GiB # below the sizeLimit of the volume, at which the pod is evicted
     log_format: json
     pipelines:
       train:
@@ -45,6 +46,7 @@ spec:
           # threads and memory_limit follow the limits.
           resources:
             limits: {cpu: "36", memory: 16Gi}
+            requests: {ephemeral-storage: 36Gi}
           # An HTTP probe comes from outside the pod, and would need an open port and so TLS.
           startupProbe:
             exec: {command: [infeedd, status]}
@@ -69,6 +71,6 @@ spec:
           securityContext: *confined
           volumeMounts: [*sockets]
       volumes:
-        - {name: sockets, emptyDir: {}}
-        - {name: cache, emptyDir: {}}
+        - {name: sockets, emptyDir: {sizeLimit: 1Mi}}
+        - {name: cache, emptyDir: {sizeLimit: 36Gi}}
         - {name: config, configMap: {name: infeedd-sidecar}}

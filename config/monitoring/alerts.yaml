@@ -25,6 +25,13 @@ groups:
             {{ $labels.pipeline }} on {{ $labels.instance }} is bound by {{ $labels.by }}.
             infeedd status gives the next step.
 
+      - alert: InfeeddStorageHangs
+        expr: infeedd_stalled_read_seconds > 20
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Reads of {{ $labels.pipeline }} on {{ $labels.instance }} hang. The log names the files."
+
       - alert: InfeeddStreamsFail
         expr: increase(infeedd_stream_errors_total[10m]) > 0
         labels: {severity: critical}

@@ -6,11 +6,11 @@
 
 #include "base/host.h"
 #include "base/wire.h"
-#include "infeed/formats.h"
+#include "infeed/dataset/index.h"
 #include "infeed/formats/example.h"
+#include "infeed/formats/formats.h"
 #include "infeed/formats/riegeli.h"
 #include "infeed/formats/tfrecord.h"
-#include "infeed/index.h"
 
 #define POSTSCRIPT_MAGIC 0x71930E704FDAE05E
 #define LARGEST_CHEAP_GROUP (128 * KIB)
@@ -52,6 +52,7 @@ static bool read_footer(Loader *loader, FileIndex *index, bool *has_large_groups
         return false;
     if (!riegeli_recognises(head))
         return FAIL_SAMPLE(error, size ? "not an ArrayRecord file" : "the file is empty");
+    scanner_digest(loader->scanner, head.data, head.size); // it has the hash of the first chunk
     if (size % RIEGELI_BLOCK != 0 || !load_chunk(loader, last_block, size, &records, error) ||
         !riegeli_next(&records, &record, error) ||
         wire_find(record, POSTSCRIPT_MAGIC_FIELD).value != POSTSCRIPT_MAGIC)
@@ -66,6 +67,7 @@ static bool read_footer(Loader *loader, FileIndex *index, bool *has_large_groups
     while (records.count > 0) {
         if (!riegeli_next(&records, &record, error))
             return false;
+        scanner_digest(loader->scanner, record.data, record.size);
         uint64_t offset = wire_find(record, ENTRY_OFFSET).value, count = wire_find(record, ENTRY_COUNT).value;
         // Riegeli pads a chunk to at least a byte for each record.
         if (offset <= previous || offset >= footer || count > footer - offset || index->sample_count > offset)
@@ -100,7 +102,7 @@ static bool needs_repacking(Scanner *scanner) {
     return ok && has_large_groups;
 }
 
-static bool repack_chunk(Loader *loader, const uint64_t *words, Draft *draft, Error *error) {
+static bool repack_chunk(Loader *loader, const uint64_t *words, AtomicFile *atomic_file, Error *error) {
     Records records;
     bool sound = load_chunk(loader, (int64_t)words[0], (int64_t)words[2], &records, error);
     if (!sound && error->kind != ERROR_BAD_SAMPLE)
@@ -109,13 +111,13 @@ static bool repack_chunk(Loader *loader, const uint64_t *words, Draft *draft, Er
     for (uint64_t number = words[1]; number < words[3]; number++) {
         Bytes record = {(const uint8_t *)"", 0};
         sound = sound && riegeli_next(&records, &record, error);
-        if (!tfrecord_write(draft, record, sound, error))
+        if (!tfrecord_write(atomic_file, record, sound, error))
             return false;
     }
     return true;
 }
 
-static bool repack(Scanner *scanner, Draft *draft, Error *error) {
+static bool repack(Scanner *scanner, AtomicFile *atomic_file, Error *error) {
     // One file at a time, since a group can take gigabytes.
     static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
     FileIndex index = {0};
@@ -124,7 +126,7 @@ static bool repack(Scanner *scanner, Draft *draft, Error *error) {
     pthread_mutex_lock(&turn);
     bool ok = read_footer(&loader, &index, &(bool){false}, error);
     for (size_t word = 0; ok && word + 2 < index.word_count; word += 2)
-        ok = repack_chunk(&loader, index.words + word, draft, error);
+        ok = repack_chunk(&loader, index.words + word, atomic_file, error);
     scratch_destroy(&loader.scratch);
     pthread_mutex_unlock(&turn);
     free(index.words);

@@ -1,7 +1,8 @@
-// The features of a tf.Example, which is the record's content. These fit a Format's slots.
+// The features of a tf.Example, or the context and feature lists of a tf.SequenceExample, which is the
+// record's content. These fit a Format's slots.
 #pragma once
 
-#include "infeed/dataset.h"
+#include "infeed/dataset/dataset.h"
 
 // The record's bytes as they are, unless it is a tf.Example with a key of this name.
 #define EXAMPLE_WHOLE_RECORD "record"

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "infeed/dataset.h"
+#include "infeed/dataset/dataset.h"
 #include "infeed/store/lines.h"
 #include "infeed/store/listing.h"
 
@@ -15,7 +15,8 @@ typedef struct {
 static const Arg args[] = {
     ARG(Params, patterns, ARG_VALUE,
         "a mapping from each feature to a path with one *, as in {image: images/*.jpg}"),
-    ARG(Params, keys, ARG_PATH, "a text file with what * stands for on each line; by default, everything",
+    ARG(Params, keys, ARG_PATH,
+        "a text file that lists the samples, with what * stands for on each line; by default, every match",
         .optional = true),
     {0},
 };
@@ -42,7 +43,7 @@ static bool add_matched_keys(Arena *arena, const Value *pattern, Paths *keys, Er
     return true;
 }
 
-static bool list_keys(Dataset *dataset, Paths *keys, Error *error) {
+static bool list_keys(Dataset *dataset, Arena *arena, Paths *keys, Error *error) {
     const Params *params = dataset->params;
     const Value *patterns = params->patterns;
     if (patterns->kind != VALUE_MAP || patterns->count == 0 || patterns->count > RECORD_MAX_PARTS)
@@ -56,10 +57,10 @@ static bool list_keys(Dataset *dataset, Paths *keys, Error *error) {
                           value_describe(dataset->arena, patterns->items[i].value));
         if (!star || strchr(star + 1, '*') || strpbrk(text, "?[{\\"))
             return REFUSE(error, "the pattern \"%s\" needs exactly one *, and no other wildcard", text);
-        if (!params->keys && !add_matched_keys(dataset->arena, patterns->items[i].value, keys, error))
+        if (!params->keys && !add_matched_keys(arena, patterns->items[i].value, keys, error))
             return false;
     }
-    if (params->keys && !lines_read(params->keys, dataset->arena, keys, error))
+    if (params->keys && !lines_read(params->keys, arena, keys, error))
         return false;
     size_t count = keys->count;
     paths_sort(keys);
@@ -74,19 +75,38 @@ static bool list_keys(Dataset *dataset, Paths *keys, Error *error) {
     return true;
 }
 
-static bool open_files(Dataset *dataset, Error *error) {
+// Only what is kept goes into the dataset's arena, in arrays of the right size.
+static bool list_files(Dataset *dataset, Arena *temporary, Paths *keys, Error *error) {
     const Value *patterns = patterns_of(dataset);
-    Paths *keys = dataset->state = ARENA_NEW(dataset->arena, Paths);
-    if (!list_keys(dataset, keys, error))
+    Files *files = &dataset->files;
+    Paths found = {0};
+    if (!list_keys(dataset, temporary, &found, error))
         return false;
-    for (size_t key = 0; key < keys->count; key++)
-        for (const ValueItem *item = patterns->items; item < patterns->items + patterns->count; item++)
-            if (!files_add(path_for(dataset->arena, *item->value, keys->at[key]), dataset->arena,
-                           &dataset->files, error))
+    *keys = (Paths){arena_alloc(dataset->arena, found.count, sizeof *keys->at), found.count};
+    files->at = arena_alloc(dataset->arena, found.count * patterns->count, sizeof(DataFile));
+    for (size_t key = 0; key < keys->count; key++) {
+        keys->at[key] = arena_strdup(dataset->arena, found.at[key]);
+        for (const ValueItem *item = patterns->items; item < patterns->items + patterns->count; item++) {
+            const char *path = arena_strdup(dataset->arena, path_for(temporary, *item->value, keys->at[key]));
+            if (!files_stat(path, &files->at[files->count], &files->inodes_hash, error))
                 return FAIL_AT(error, "the sample \"%s\" has no %s%s", keys->at[key], item->key->text,
                                ((const Params *)dataset->params)->keys
                                    ? ""
                                    : " (`keys: FILE` picks the samples to use)");
+            files->count++;
+        }
+    }
+    return true;
+}
+
+static bool open_files(Dataset *dataset, Error *error) {
+    const Value *patterns = patterns_of(dataset);
+    Paths *keys = dataset->state = ARENA_NEW(dataset->arena, Paths);
+    Arena temporary = {0};
+    bool ok = list_files(dataset, &temporary, keys, error);
+    arena_destroy(&temporary);
+    if (!ok)
+        return false;
     for (size_t i = 0; i < patterns->count; i++)
         dataset->labels_hash = text_hash(patterns->items[i].key->text, dataset->labels_hash);
     if (keys->count > 0) // shows how much of a name the `*` matched
@@ -99,11 +119,11 @@ static void locate(const Dataset *dataset, Record *record) {
     const Value *patterns = patterns_of(dataset);
     DataFile *files = dataset->files.at + record->id * patterns->count;
     const char *key = ((const Paths *)dataset->state)->at[record->id];
-    record->key = (Bytes){(const uint8_t *)key, strlen(key)};
+    record->key = text_bytes(key);
     record->file = files;
     for (size_t i = 0; i < patterns->count; i++)
         record_add_part(record, &files[i], 0,
-                        dataset_wants(dataset, patterns->items[i].key->text) ? files[i].size : 0);
+                        record_wants(record, patterns->items[i].key->text) ? files[i].size : 0);
 }
 
 static bool feature(const Dataset *dataset, const Record *record, const char *name, Sample *sample,

@@ -5,20 +5,22 @@
 #include <strings.h>
 
 #include "base/log.h"
+#include "infeed/formats/guess.h"
 #include "infeed/formats/image_folder.h"
-#include "infeed/guess.h"
 #include "infeed/store/lines.h"
 #include "infeed/store/listing.h"
 
 typedef struct {
     const Value *path;
     const char *classes;
+    Texts extensions;
 } Params;
 
 static const Arg args[] = {
     ARG(Params, path, ARG_VALUE, "a folder of class folders, or of images"),
     ARG(Params, classes, ARG_PATH, "a text file with a class folder's name on each line, in label order",
         .optional = true),
+    IMAGE_EXTENSIONS_ARG(Params),
     {0},
 };
 
@@ -33,14 +35,94 @@ typedef struct {
     size_t folder_count;
 } State;
 
+static const char *const usual_extensions[] = {"jpg", "jpeg", "png",  "ppm",  "bmp",
+                                               "pgm", "tif",  "tiff", "webp", "gif"};
+
+// Images that a user would expect to be samples.
+static const char *const other_extensions[] = {"avif", "heic", "heif", "jp2",  "j2k", "jpx",
+                                               "jpf",  "j2c",  "jxl",  "jfif", "pbm", "pnm"};
+
+// People write avif, .avif and *.avif.
+static const char *without_dot(const char *extension) {
+    return extension + strspn(extension, "*.");
+}
+
+// Its place among the extensions, or -1.
+static int find_extension(const char *path, Texts extensions) {
+    size_t length = strlen(path);
+    for (int i = 0; i < extensions.count; i++) {
+        const char *extension = without_dot(extensions.at[i]);
+        size_t size = strlen(extension);
+        if (length > size && path[length - size - 1] == '.' &&
+            strcasecmp(path + length - size, extension) == 0)
+            return i;
+    }
+    return -1;
+}
+
 bool image_folder_takes(const char *path) {
-    static const char *const extensions[] = {".jpg", ".jpeg", ".png",  ".ppm",  ".bmp",
-                                             ".pgm", ".tif",  ".tiff", ".webp", ".gif"};
-    const char *dot = strrchr(path, '.');
-    for (size_t i = 0; dot && i < COUNT_OF(extensions); i++)
-        if (strcasecmp(dot, extensions[i]) == 0)
-            return true;
-    return false;
+    return find_extension(path, (Texts){usual_extensions, COUNT_OF(usual_extensions)}) >= 0;
+}
+
+bool image_folder_skips(const char *path) {
+    return find_extension(path, (Texts){other_extensions, COUNT_OF(other_extensions)}) >= 0;
+}
+
+bool image_folder_takes_with(const char *path, Texts extensions) {
+    return image_folder_takes(path) || find_extension(path, extensions) >= 0;
+}
+
+static bool check_extensions(Texts extensions, Error *error) {
+    bool adds = extensions.count == 0;
+    for (int i = 0; i < extensions.count; i++) {
+        const char *extension = without_dot(extensions.at[i]);
+        if (!*extension || strpbrk(extension, "/*,; "))
+            return REFUSE(error, "\"%s\" is no extension; write a list such as `extensions: [avif, heic]`",
+                          extensions.at[i]);
+        Text name = {0};
+        text_append(&name, ".%s", extension);
+        adds |= !image_folder_takes(name.chars);
+    }
+    return adds || REFUSE(error, "extensions adds to the usual ones, and these are all taken anyway");
+}
+
+bool image_folder_check_files(const Files *files, const char *root, Texts extensions, Error *error) {
+    if (!check_extensions(extensions, error))
+        return false;
+    size_t taken = 0, skipped = 0, counts[COUNT_OF(other_extensions)] = {0};
+    for (size_t i = 0; i < files->count; i++) {
+        bool is_taken = image_folder_takes_with(files->at[i].path, extensions);
+        int other =
+            is_taken ? -1 : find_extension(files->at[i].path, (Texts){other_extensions, COUNT_OF(counts)});
+        taken += is_taken;
+        if (other >= 0) {
+            counts[other]++;
+            skipped++;
+        }
+    }
+    Text kinds = {0}, wanted = {0}, advice = {0};
+    for (int i = 0; i < extensions.count; i++)
+        text_list(&wanted, without_dot(extensions.at[i]));
+    for (size_t i = 0; i < COUNT_OF(counts); i++) {
+        if (counts[i] > 0) {
+            text_append(&kinds, "%s%zu .%s", kinds.chars[0] ? ", " : "", counts[i], other_extensions[i]);
+            text_list(&wanted, other_extensions[i]);
+        }
+    }
+    text_append(
+        &advice,
+        "%s (%s); `extensions: [%s]` takes them in, and a `python` step can decode what decode_image cannot",
+        text_count(skipped, "image").chars, kinds.chars, wanted.chars);
+    if (taken == 0)
+        return skipped > 0
+                   ? REFUSE(error, "%s holds no images of the usual kinds, but %s", root, advice.chars)
+                   : REFUSE(
+                         error,
+                         "%s holds no images (.jpg, .jpeg, .png, .bmp, .webp, .gif, .tif, .tiff, .ppm, .pgm)",
+                         root);
+    if (skipped > 0)
+        log_warning("in %s, skipping %s", root, advice.chars);
+    return true;
 }
 
 static int compare_classes(const void *a, const void *b) {
@@ -110,17 +192,17 @@ static bool label_from_file(Dataset *dataset, const char *path, Error *error) {
 static bool keep_images(Dataset *dataset, const char *root) {
     Files *files = &dataset->files;
     size_t root_length = ((State *)dataset->state)->root_length, kept = 0, classless = 0;
+    Texts extensions = ((const Params *)dataset->params)->extensions;
     bool has_classes = false;
     for (size_t i = 0; i < files->count; i++)
-        has_classes |= image_folder_takes(files->at[i].path) && strchr(files->at[i].path + root_length, '/');
+        has_classes |= image_folder_takes_with(files->at[i].path, extensions) &&
+                       strchr(files->at[i].path + root_length, '/');
     for (size_t i = 0; i < files->count; i++) {
-        bool is_image = image_folder_takes(files->at[i].path),
+        bool is_image = image_folder_takes_with(files->at[i].path, extensions),
              lacks_class = has_classes && !strchr(files->at[i].path + root_length, '/');
         classless += is_image && lacks_class;
         if (is_image && !lacks_class)
             files->at[kept++] = files->at[i];
-        else if (dataset->skipped_count++ == 0)
-            dataset->skipped_example = files->at[i].path;
     }
     if (classless > 0)
         log_warning("skipping %s beside the class folders in %s", text_count(classless, "image").chars, root);
@@ -151,15 +233,15 @@ static bool open_folder(Dataset *dataset, Error *error) {
         return advise(dataset, roots.at[0], error);
     }
     state->root_length = strlen(root) + 1;
-    if (!files_walk(root, dataset->arena, &dataset->files, error))
+    if (!files_walk(&(Paths){(const char *[]){root}, 1}, dataset->arena, &dataset->files, error))
         return false;
     files_sort(&dataset->files);
+    if (!image_folder_check_files(&dataset->files, root, params->extensions, error)) {
+        bool may_be_another_format = dataset->files.count > 0 && params->extensions.count == 0;
+        return advise(dataset, may_be_another_format ? dataset->files.at[0].path : NULL, error);
+    }
     if (keep_images(dataset, root) && !list_folders(dataset, root, error))
         return false;
-    if (dataset->sample_count == 0) {
-        error_format(error, ERROR_INVALID, "%s holds no images (.jpg, .jpeg, .png, .bmp, .webp, .gif)", root);
-        return advise(dataset, dataset->skipped_example, error);
-    }
     if (params->classes && !label_from_file(dataset, params->classes, error))
         return false;
     for (size_t i = 0; i < state->folder_count; i++) {

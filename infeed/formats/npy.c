@@ -1,9 +1,9 @@
 // Arrays whose first axis counts the samples. A file's index is its header.
-#include "transforms/npy.h"
+#include "transforms/codecs/npy.h"
 
 #include <string.h>
 
-#include "infeed/index.h"
+#include "infeed/dataset/index.h"
 
 enum { WORD_DATA_OFFSET, WORD_DTYPE, WORD_FIRST_SIZE };
 
@@ -23,6 +23,7 @@ static bool scan(Scanner *scanner, FileIndex *index, Error *error) {
     NpyHeader header;
     if (!(start.data = scanner_at(scanner, 0, (int64_t)start.size, error)))
         return false;
+    scanner_digest(scanner, start.data, start.size);
     if (!npy_read_header(&header, start, file->size, error))
         return false;
     if (header.shape.rank == 0 || shape_elements(&header.shape, 1) == 0)

@@ -1,12 +1,10 @@
 #include "infeed/formats/riegeli.h"
 
-#include <brotli/decode.h>
-#include <snappy-c.h>
 #include <string.h>
-#include <zstd.h>
 
 #include "base/text.h"
 #include "base/wire.h"
+#include "infeed/formats/decompress.h"
 
 // The library's header for C includes one that only C++ can read.
 uint64_t HighwayHash64(const uint64_t key[4], const char *bytes, uint64_t size);
@@ -45,7 +43,7 @@ static int64_t cut_block_headers(uint8_t *bytes, int64_t size, int64_t offset) {
     return kept;
 }
 
-static bool decompress(int method, Bytes *section, int64_t limit, Scratch *scratch, Error *error) {
+static bool unpack(int method, Bytes *section, int64_t limit, Scratch *scratch, Error *error) {
     uint64_t size;
     if (method == 0)
         return true;
@@ -54,19 +52,14 @@ static bool decompress(int method, Bytes *section, int64_t limit, Scratch *scrat
     uint8_t *out = scratch_alloc(scratch, (int64_t)size, error);
     if (!out)
         return false;
-    size_t made = size;
-    bool ok;
-    if (method == 'z')
-        ok = !ZSTD_isError(made = ZSTD_decompress(out, size, section->data, section->size));
-    else if (method == 'b')
-        ok = BrotliDecoderDecompress(section->size, section->data, &made, out) ==
-             BROTLI_DECODER_RESULT_SUCCESS;
-    else if (method == 's')
-        ok = snappy_uncompress((const char *)section->data, section->size, (char *)out, &made) == SNAPPY_OK;
-    else
+    if (method != 'z' && method != 'b' && method != 's')
         return FAIL_SAMPLE(error, "the chunk has an unknown compression, 0x%02x", method);
+    bool ok = decompress(method == 'z'   ? COMPRESSION_ZSTD
+                         : method == 'b' ? COMPRESSION_BROTLI
+                                         : COMPRESSION_SNAPPY,
+                         *section, out, size);
     *section = (Bytes){out, size};
-    return (ok && made == size) || FAIL_SAMPLE(error, "the chunk does not decompress");
+    return ok || FAIL_SAMPLE(error, "the chunk does not decompress");
 }
 
 bool riegeli_decode(uint8_t *stored, int64_t size, int64_t offset, int64_t limit, Records *records,
@@ -89,8 +82,8 @@ bool riegeli_decode(uint8_t *stored, int64_t size, int64_t offset, int64_t limit
     *records = (Records){load_le64(stored + TYPE_AT) >> 8,
                          {rest.data, sizes_length},
                          {rest.data + sizes_length, rest.size - sizes_length}};
-    return decompress(data.data[0], &records->sizes, limit, scratch, error) &&
-           decompress(data.data[0], &records->values, limit, scratch, error);
+    return unpack(data.data[0], &records->sizes, limit, scratch, error) &&
+           unpack(data.data[0], &records->values, limit, scratch, error);
 }
 
 bool riegeli_next(Records *records, Bytes *record, Error *error) {

@@ -1,7 +1,7 @@
 // Samples that cost almost nothing, to tell a slow trainer from a slow input.
 #include <string.h>
 
-#include "infeed/dataset.h"
+#include "infeed/dataset/dataset.h"
 
 typedef struct {
     int64_t count, classes;
@@ -12,8 +12,8 @@ static const Arg args[] = {
     ARG(Params, count, ARG_INT, "how many samples", .fallback = "1281167", .min = 1, .max = 1e12),
     ARG(Params, size, ARG_INTS, "[height, width], or one number for both", .fallback = "224", .min = 1,
         .max = 16384),
-    ARG(Params, classes, ARG_INT, "labels count up to this and start again", .fallback = "1000", .min = 1,
-        .max = 1e12),
+    ARG(Params, classes, ARG_INT, "the number of classes; labels count up to it and start again",
+        .fallback = "1000", .min = 1, .max = 1e12),
     {0},
 };
 

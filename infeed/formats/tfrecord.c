@@ -3,8 +3,8 @@
 
 #include <isa-l/crc.h>
 
+#include "infeed/dataset/index.h"
 #include "infeed/formats/example.h"
-#include "infeed/index.h"
 
 enum { LENGTH_BYTES = 8, HEADER_BYTES = 12, FOOTER_BYTES = 4 };
 
@@ -17,14 +17,14 @@ static bool checksum_follows(const uint8_t *bytes, size_t size) {
     return checksum_matches(checksum(bytes, size), load_le32(bytes + size));
 }
 
-bool tfrecord_write(Draft *draft, Bytes data, bool sound, Error *error) {
+bool tfrecord_write(AtomicFile *atomic_file, Bytes data, bool sound, Error *error) {
     uint64_t length = htole64(data.size);
     uint32_t sums[] = {htole32(checksum(&length, LENGTH_BYTES)),
                        htole32(checksum(data.data, data.size) + !sound)};
-    return draft_write(draft, &length, LENGTH_BYTES, error) &&
-           draft_write(draft, &sums[0], FOOTER_BYTES, error) &&
-           draft_write(draft, data.data, data.size, error) &&
-           draft_write(draft, &sums[1], FOOTER_BYTES, error);
+    return atomic_file_write(atomic_file, &length, LENGTH_BYTES, error) &&
+           atomic_file_write(atomic_file, &sums[0], FOOTER_BYTES, error) &&
+           atomic_file_write(atomic_file, data.data, data.size, error) &&
+           atomic_file_write(atomic_file, &sums[1], FOOTER_BYTES, error);
 }
 
 static bool is_header(const uint8_t *bytes) {
@@ -60,6 +60,9 @@ static bool scan(Scanner *scanner, FileIndex *index, Error *error) {
         has_header |= is_sound;
         if (is_sound && room >= 0 && load_le64(header) <= (uint64_t)room) {
             offset += HEADER_BYTES + (int64_t)load_le64(header) + FOOTER_BYTES;
+            // The data's checksum comes with the next header, in one read.
+            if (!scanner_digest_at(scanner, offset - FOOTER_BYTES, FOOTER_BYTES, error))
+                return false;
             continue;
         }
         if (index->damaged_count++ == 0)
@@ -101,7 +104,7 @@ static bool unpack(const Dataset *dataset, Record *record, Scratch *scratch, Err
 
 const Format format_tfrecord = {
     .name = "tfrecord",
-    .help = "TFRecord files. The features are the keys of each tf.Example.",
+    .help = "TFRecord files. The features are the keys of each tf.Example or tf.SequenceExample.",
     .args = index_path_args,
     .params_size = sizeof(PathParams),
     .has_lists = true,

@@ -8,13 +8,15 @@
 #include <string.h>
 #include <strings.h>
 
-#include "infeed/index.h"
+#include "infeed/dataset/index.h"
 #include "infeed/store/listing.h"
 
 enum { MEMBER_OFFSET, MEMBER_SIZE, MEMBER_NAME, TAR_BLOCK = 512, TAR_MAGIC_AT = 257 };
 
 // Tar pads a file to whole records, of 10 KiB unless it is told otherwise.
 #define LONGEST_PADDING (65 * KIB)
+// The scanner reads through a member this small on its way to the next header.
+#define LARGEST_DIGESTED (7 * KIB)
 
 static bool recognises(Bytes head) {
     return head.size == TAR_BLOCK && memcmp(head.data + TAR_MAGIC_AT, "ustar", strlen("ustar")) == 0;
@@ -81,6 +83,17 @@ static bool check_end(Scanner *scanner, int64_t end, Error *error) {
            FAIL_SAMPLE(error, "zeros follow byte %" PRId64 ", as in an unfinished download", end);
 }
 
+// Leaves out times and owners, so that the same samples packed again have the same digest.
+static bool digest_member(Scanner *scanner, const Member *member, Error *error) {
+    scanner_digest(scanner, member->name, strlen(member->name));
+    scanner_digest(scanner, &member->size, sizeof member->size);
+    if (member->link)
+        scanner_digest(scanner, member->link, strlen(member->link));
+    return member->size <= 0 || member->size > LARGEST_DIGESTED ||
+           member->size > scanner->file->size - member->offset ||
+           scanner_digest_at(scanner, member->offset, member->size, error);
+}
+
 static bool list_members(Listing *listing, struct archive *archive, Error *error) {
     error->kind = ERROR_NONE;
     archive_read_support_format_tar(archive);
@@ -104,6 +117,8 @@ static bool list_members(Listing *listing, struct archive *archive, Error *error
         *ARENA_PUSH(&listing->arena, listing->members, listing->count) =
             (Member){arena_strdup(&listing->arena, name), offset, archive_entry_size(entry), .place = offset,
                      .link = link ? arena_strdup(&listing->arena, link) : NULL};
+        if (!digest_member(listing->scanner, &listing->members[listing->count - 1], error))
+            return false;
     }
     if (result == ARCHIVE_EOF || error->kind)
         return result == ARCHIVE_EOF && check_end(listing->scanner, end, error);
@@ -241,7 +256,7 @@ static void locate(const Dataset *dataset, Record *record) {
     record->key = (Bytes){(const uint8_t *)name, key_length(name)};
     for (const uint64_t *member = NULL;
          (member = next_member(record, member)) && record->part_count < RECORD_MAX_PARTS;)
-        if (dataset_wants(dataset, extension_of(name_of(member))))
+        if (record_wants(record, extension_of(name_of(member))))
             record_add_part(record, index->content, (int64_t)member[MEMBER_OFFSET],
                             (int64_t)member[MEMBER_SIZE]);
 }
@@ -250,13 +265,14 @@ static bool feature(const Dataset *dataset, const Record *record, const char *na
                     Scratch *scratch, Error *error) {
     (void)dataset;
     for (const uint64_t *member = NULL; (member = next_member(record, member));) {
-        for (int part = 0; part < record->part_count && strcasecmp(extension_of(name_of(member)), name) == 0;
-             part++) {
-            if (record->parts[part].offset == (int64_t)member[MEMBER_OFFSET]) {
-                *sample = sample_from_bytes(record_part(record, part));
-                return true;
-            }
-        }
+        if (strcasecmp(extension_of(name_of(member)), name) != 0)
+            continue;
+        Read range = {.file = record->index->content,
+                      .offset = (int64_t)member[MEMBER_OFFSET],
+                      .size = (int64_t)member[MEMBER_SIZE]};
+        const uint8_t *content = record_load(record, range, scratch, error);
+        *sample = sample_from_bytes((Bytes){content, range.size});
+        return content != NULL;
     }
     return strcmp(name, "key") == 0 &&
            sample_from_text(sample, (const char *)record->key.data, record->key.size, scratch, error);

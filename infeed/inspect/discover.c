@@ -1,141 +1,39 @@
 #include "infeed/inspect/discover.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
+#include "infeed/formats/guess.h"
 #include "infeed/formats/image_folder.h"
-#include "infeed/guess.h"
+#include "infeed/inspect/annotations.h"
+#include "infeed/inspect/column_files.h"
+#include "infeed/inspect/label_tables.h"
 #include "infeed/inspect/naming.h"
 #include "infeed/store/listing.h"
-#include "transforms/npy.h"
-
-typedef struct {
-    Arena *arena;
-    const Value *given;
-    Files all;
-    const Format *format;
-    size_t root_length; // the names above the given folder say nothing about the data
-    Discovery *found;
-    Remote *remote;
-} Search;
+#include "infeed/store/path.h"
+#include "transforms/codecs/npy.h"
 
 typedef struct {
     const char *name;
     Files files;
+    bool has_table;
 } Group;
 
-// The lengths of what some paths share before and after the part that a * stands for.
-typedef struct {
-    size_t before, after;
-} Pattern;
-
-static const char *extension_of(const char *path) {
-    const char *dot = strrchr(basename(path), '.');
-    return dot ? dot : "";
-}
-
-static bool has_extension(const DataFile *file, const char *extension) {
-    return strcasecmp(extension_of(file->path), extension) == 0;
-}
-
-static Value *scalar(const Search *search, const char *text) {
-    return value_scalar(search->arena, text, search->given->place);
-}
-
-static void set(const Search *search, Value *map, const char *key, Value *value) {
-    value_append(search->arena, map, scalar(search, key), value);
-}
-
-static Value *add_split(const Search *search, const char *name, const Format *format, const char *key,
-                        Value *value) {
-    Discovery *found = search->found;
-    Value *source = value_new(search->arena, VALUE_MAP, search->given->place);
-    set(search, source, "format", scalar(search, format->name));
-    set(search, source, key, value);
-    *ARENA_PUSH(search->arena, found->splits, found->split_count) = (Split){name, source};
-    return source;
-}
-
-static Value *whole_path(const Search *search) {
-    return scalar(search, value_path(search->arena, search->given));
-}
-
-// The * takes whole numbers, so that it stands for the same in an image's pattern as in its mask's.
-static Pattern pattern_of(const Files *files) {
-    const char *first = files->at[0].path;
-    size_t length = strlen(first), shortest = length;
-    Pattern pattern = {length - strlen(extension_of(first)), length};
-    for (const DataFile *file = files->at; file < files->at + files->count; file++) {
-        size_t size = strlen(file->path), before = 0, after = 0;
-        shortest = size < shortest ? size : shortest;
-        while (before < pattern.before && file->path[before] == first[before])
-            before++;
-        while (after < pattern.after && after < size &&
-               file->path[size - after - 1] == first[length - after - 1])
-            after++;
-        pattern = (Pattern){before, after};
-    }
-    if (pattern.after > shortest - pattern.before)
-        pattern.after = shortest - pattern.before;
-    while (pattern.before > 0 && isdigit((unsigned char)first[pattern.before - 1]))
-        pattern.before--;
-    while (isdigit((unsigned char)first[length - pattern.after]))
-        pattern.after--;
-    return pattern;
-}
-
-static Value *glob_of(const Search *search, const Files *files) {
-    Pattern pattern = pattern_of(files);
-    const char *first = files->at[0].path;
-    return scalar(search, arena_printf(search->arena, "%.*s*%s", (int)pattern.before, first,
-                                       first + strlen(first) - pattern.after));
-}
-
-// Empty files may match too, as they hold no sample.
-static bool matches_only(const Search *search, const Value *glob, const Files *files) {
-    Files matches = {0};
-    Error ignored;
-    size_t found = 0;
-    if (!files_find(glob, search->remote, search->arena, &matches, &ignored))
-        return false;
-    for (const DataFile *match = matches.at; match < matches.at + matches.count; match++) {
-        if (found < files->count && strcmp(match->path, files->at[found].path) == 0)
-            found++;
-        else if (match->size > 0)
-            return false;
-    }
-    return found == files->count;
-}
-
-static void add_shards(const Search *search, const char *name, const Files *shards) {
-    Value *path = shards->count == search->all.count ? whole_path(search)
-                  : shards->count == 1               ? scalar(search, shards->at[0].path)
-                                                     : glob_of(search, shards);
-    if (!matches_only(search, path, shards)) {
-        path = value_new(search->arena, VALUE_LIST, search->given->place);
-        for (size_t i = 0; i < shards->count; i++)
-            value_append(search->arena, path, NULL, scalar(search, shards->at[i].path));
-    }
-    add_split(search, name, search->format, "path", path);
-}
-
-static bool add_files(const Search *search, const char *name, const Files *images, const Files *masks,
-                      Error *error) {
+static bool add_files(const Search *search, const char *name, const Files *images, const char *feature,
+                      const Files *paired, Error *error) {
     Value *patterns = value_new(search->arena, VALUE_MAP, search->given->place);
-    for (int i = 0; i < (masks ? 2 : 1); i++) {
-        const Files *files = i ? masks : images;
-        Value *glob = glob_of(search, files);
-        if (!matches_only(search, glob, files))
+    for (int i = 0; i < (paired ? 2 : 1); i++) {
+        const Files *files = i ? paired : images;
+        Value *glob = search_glob(search, files);
+        if (!search_matches_only(search, glob, files))
             return REFUSE(
                 error,
-                "this needs `format: files`, but no pattern with one * matches only the %s like %s; "
+                "this needs `format: files`, but no pattern with one * matches only the %ss like %s; "
                 "write the source by hand, with `keys` to pick the samples",
-                i ? "masks" : "images", files->at[0].path);
-        set(search, patterns, i ? "mask" : "image", glob);
+                i ? feature : "image", files->at[0].path);
+        search_set(search, patterns, i ? feature : "image", glob);
     }
-    add_split(search, name, &format_files, "patterns", patterns);
+    search_add_split(search, name, format_files.name, "patterns", patterns);
     return true;
 }
 
@@ -143,11 +41,11 @@ static bool add_files(const Search *search, const char *name, const Files *image
 static const char *key_of(Arena *arena, const char *path, const Pattern *pattern) {
     if (pattern)
         return arena_strndup(arena, path + pattern->before, strlen(path) - pattern->before - pattern->after);
-    return arena_strndup(arena, basename(path), strlen(basename(path)) - strlen(extension_of(path)));
+    return arena_strndup(arena, basename(path), strlen(basename(path)) - strlen(path_extension(path)));
 }
 
 static bool most_masks_pair(Arena *arena, const Files *images, const Files *masks, bool by_pattern) {
-    Pattern of_images = pattern_of(images), of_masks = pattern_of(masks);
+    Pattern of_images = search_pattern(images), of_masks = search_pattern(masks);
     const char **keys = arena_alloc(arena, images->count, sizeof *keys);
     for (size_t i = 0; i < images->count; i++)
         keys[i] = key_of(arena, images->at[i].path, by_pattern ? &of_images : NULL);
@@ -170,7 +68,7 @@ static bool find_pairs(const Search *search, const Files *files, Files *images, 
             const char *name = file->path + folder_length;
             if (!by_name && strchr(name, '/'))
                 return false;
-            bool is_mask = by_name ? naming_is_mask(name) : has_extension(file, ".png");
+            bool is_mask = by_name ? naming_is_mask(name) : path_has_extension(file->path, ".png");
             files_push(search->arena, is_mask ? masks : images, file);
         }
         if (images->count > 0 && masks->count > 0 &&
@@ -194,10 +92,10 @@ static bool read_array_header(DataFile *file, NpyHeader *header) {
 
 // Nothing in a file says whether its first axis counts samples, so this goes by what is usual.
 static bool arrays_are_stacks(const Files *files, const Files *masks) {
-    enum { MOST_CHANNELS = 4 };
+    enum { MAX_CHANNELS = 4 };
     NpyHeader first, other;
     if (!read_array_header(files->at, &first))
-        return has_extension(files->at, ".npy"); // whose reader says what is wrong
+        return path_has_extension(files->at->path, ".npy"); // whose reader says what is wrong
     for (size_t i = 0; i < files->count; i++) {
         if (!read_array_header(&files->at[i], &other))
             continue;
@@ -212,7 +110,7 @@ static bool arrays_are_stacks(const Files *files, const Files *masks) {
         return other.shape.rank < 3;
     if (files->count == 1 || naming_is_shard(basename(files->at[0].path)) || rank < 3 || rank > 4)
         return true;
-    return rank == 4 && first.shape.sizes[0] > MOST_CHANNELS &&
+    return rank == 4 && first.shape.sizes[0] > MAX_CHANNELS &&
            (first.shape.sizes[3] == 1 || first.shape.sizes[3] == 3);
 }
 
@@ -225,27 +123,79 @@ static const char *split_folder(const Search *search, const Files *files) {
                : NULL;
 }
 
+static void add_yolo(const Search *search, const Group *group) {
+    const char *first = group->files.at[0].path;
+    search_add_split(
+        search, group->name, "yolo", "path",
+        search_scalar(search, arena_strndup(search->arena, first, files_common_prefix(&group->files) - 1)));
+}
+
+// Text-to-image sets keep a.txt beside a.jpg. Darknet does too, but its files hold only numbers.
+static bool add_captioned(const Search *search, const Group *group) {
+    enum { MAX_CAPTION = 64 * 1024 };
+    Files captions = {0};
+    for (const DataFile *image = group->files.at; image < group->files.at + group->files.count; image++) {
+        int stem = (int)(path_extension(image->path) - image->path);
+        const DataFile *caption =
+            files_look_up(&search->all, arena_printf(search->arena, "%.*s.txt", stem, image->path));
+        if (!caption)
+            return false;
+        files_push(search->arena, &captions, caption);
+    }
+    files_sort(&captions);
+    Bytes text;
+    return captions.at->size <= MAX_CAPTION && file_load(captions.at, search->arena, &text, &(Error){0}) &&
+           strspn((const char *)text.data, "0123456789.e- \t\r\n") < text.size &&
+           add_files(search, group->name, &group->files, "caption", &captions, &(Error){0});
+}
+
 static bool add_group(const Search *search, const Group *group, bool is_alone, Error *error) {
     Files images, masks;
     bool is_array = search->format == &format_npy || search->format == &format_files;
     if (!is_array && search->format->scan) {
-        add_shards(search, group->name, &group->files);
+        search_add_shards(search, group->name, &group->files);
+        return true;
+    }
+    if (!is_array && annotations_are_yolo(&group->files, search->remote, search->arena)) {
+        add_yolo(search, group);
         return true;
     }
     bool is_paired = find_pairs(search, &group->files, &images, &masks);
     if (!is_paired)
         images = group->files;
     if (is_array && arrays_are_stacks(&images, is_paired ? &masks : NULL)) {
-        for (size_t i = 0; is_paired && i < masks.count; i++)
-            files_push(search->arena, &search->found->skipped, &masks.at[i]);
-        add_shards(search, group->name, &images);
+        search_add_shards(search, group->name, &images);
         return true;
     }
+    if (!is_array && !is_paired && add_captioned(search, group))
+        return true;
     const char *folder = split_folder(search, &images);
     if (is_paired || is_array || !(folder || is_alone))
-        return add_files(search, group->name, &images, is_paired ? &masks : NULL, error);
-    add_split(search, group->name, search->format, "path",
-              folder ? scalar(search, folder) : whole_path(search));
+        return add_files(search, group->name, &images, "mask", is_paired ? &masks : NULL, error);
+    search_add_split(search, group->name, search->format->name, "path",
+                     folder ? search_scalar(search, folder) : search_whole_path(search));
+    return true;
+}
+
+// Masks and boxes are the labels where there are any.
+static bool may_have_table(const Search *search, const Group *group) {
+    Files images, masks;
+    return search->tables.count > 0 && search->format == &format_image_folder &&
+           (search->only_tables || (!annotations_are_yolo(&group->files, search->remote, search->arena) &&
+                                    !find_pairs(search, &group->files, &images, &masks)));
+}
+
+static bool add_each(const Search *search, Group *groups, size_t count, bool is_everything, Error *error) {
+    for (int crosses = 0; crosses <= 1; crosses++)
+        for (Group *group = groups; group < groups + count; group++)
+            group->has_table |=
+                may_have_table(search, group) &&
+                label_tables_add(search, is_everything ? NULL : group->name, &group->files, crosses);
+    for (const Group *group = groups; group < groups + count && !search->only_tables; group++)
+        if (!group->has_table &&
+            !add_group(search, &(Group){search_free_name(search, group->name), group->files}, count == 1,
+                       error))
+            return false;
     return true;
 }
 
@@ -260,10 +210,9 @@ static bool add_groups(const Search *search, Error *error) {
     size_t count = 0;
     Files data = {0}, unnamed = {0};
     for (DataFile *file = search->all.at; file < search->all.at + search->all.count; file++) {
-        bool is_data = holds_samples(search, file);
-        files_push(search->arena, is_data ? &data : &search->found->skipped, file);
-        if (!is_data)
+        if (!holds_samples(search, file))
             continue;
+        files_push(search->arena, &data, file);
         const char *name = naming_split(file->path + search->root_length).meaning;
         size_t i = 0;
         while (name && i < count && strcmp(groups[i].name, name) != 0)
@@ -277,19 +226,52 @@ static bool add_groups(const Search *search, Error *error) {
     // A train and a test tube are also classes, so among images the words must be the rule.
     bool are_images = search->format == &format_image_folder;
     if (count == 0 || (are_images && unnamed.count > 0 && (count == 1 || unnamed.count * 2 >= data.count)))
-        return add_group(search, &(Group){"train", data}, true, error);
+        return add_each(search, &(Group){"train", data}, 1, true, error);
     if (!are_images && unnamed.count > 0)
         *ARENA_PUSH(search->arena, groups, count) = (Group){"other", unnamed};
-    for (size_t i = 0; are_images && i < unnamed.count; i++)
-        files_push(search->arena, &search->found->skipped, &unnamed.at[i]);
-    for (size_t i = 0; i < count; i++)
-        if (!add_group(search, &groups[i], count == 1, error))
-            return false;
-    return true;
+    return add_each(search, groups, count, false, error);
+}
+
+static void add_coco(const Search *search, const DataFile *file, const char *images) {
+    const char *split = naming_split(basename(file->path)).meaning,
+               *task = naming_task(basename(file->path)).meaning;
+    split = split ? split : naming_split(file->path + search->root_length).meaning;
+    const char *name =
+        search_free_name(search, arena_printf(search->arena, task && search->all.count > 1 ? "%s_%s" : "%s",
+                                              split ? split : "train", task));
+    search_set(search, search_add_split(search, name, "coco", "path", search_scalar(search, file->path)),
+               "images", search_scalar(search, images));
+    search->found->splits[search->found->split_count - 1].task = task;
+}
+
+// Annotations without their images are left alone if there is other data, such as records made from them.
+static bool add_coco_files(const Search *search, Error *error) {
+    enum { MAX_OTHER_FILES = 64 }; // some datasets have a JSON file beside each image
+    Files homeless = {0};
+    size_t others = 0, json_count = 0;
+    for (DataFile *file = search->all.at; file < search->all.at + search->all.count; file++) {
+        const char *images;
+        if (!path_has_extension(file->path, ".json") || others == MAX_OTHER_FILES)
+            continue;
+        json_count++;
+        if (!annotations_are_coco(file, &search->all, search->remote, search->arena, &images))
+            others++;
+        else if (images)
+            add_coco(search, file, images);
+        else
+            files_push(search->arena, &homeless, file);
+    }
+    return search->found->split_count > 0 || homeless.count == 0 || json_count < search->all.count ||
+           REFUSE(
+               error,
+               "%s looks like `format: coco`, but its images are not beside it; inspect a folder that holds "
+               "both, or write the source with `images: FOLDER`",
+               homeless.at[0].path);
 }
 
 static int rank_of(const Split *split) {
-    return naming_is_evaluation(split->name) ? 2 : !naming_split(split->name).meaning;
+    return (split->task ? 3 : 0) +
+           (naming_is_evaluation(split->name) ? 2 : !naming_split(split->name).meaning);
 }
 
 static int compare_splits(const void *a, const void *b) {
@@ -297,24 +279,33 @@ static int compare_splits(const void *a, const void *b) {
     return order ? order : strcmp(((const Split *)a)->name, ((const Split *)b)->name);
 }
 
-static bool is_under(const char *path, const char *folder) {
-    size_t length = strlen(folder);
-    return text_starts_with(path, folder) &&
-           (length == 0 || folder[length - 1] == '/' || path[length] == '/');
+// Its images are looked for under its folder. Without any, its columns are the data.
+static void add_lone_table(const Search *search) {
+    const DataFile *table = search->all.at;
+    Search around = *search;
+    Error ignored;
+    const char *folder = arena_strndup(search->arena, table->path, basename(table->path) - table->path);
+    around.all = (Files){0};
+    around.tables = search->all;
+    around.only_tables = true;
+    around.format = &format_image_folder;
+    if (files_find(search_scalar(search, folder), search->remote, search->arena, &around.all, &ignored))
+        add_groups(&around, &ignored);
+    if (search->found->split_count > 0)
+        return;
+    const char *split = naming_split(basename(table->path)).meaning;
+    search_add_split(search, split ? split : "train", format_table.name, "path",
+                     search_scalar(search, table->path));
 }
 
-// An image folder counts what it skips under its own path.
-static void leave_skipped_to_folders(Discovery *found) {
-    size_t kept = 0;
-    for (const DataFile *file = found->skipped.at; file < found->skipped.at + found->skipped.count; file++) {
-        bool is_counted = false;
-        for (const Split *split = found->splits; split < found->splits + found->split_count; split++)
-            is_counted |= value_is(value_get(split->source, "format"), format_image_folder.name) &&
-                          is_under(file->path, value_get(split->source, "path")->text);
-        if (!is_counted)
-            found->skipped.at[kept++] = *file;
-    }
-    found->skipped.count = kept;
+static bool refuse_unknown(const Search *search, Error *error) {
+    const DataFile *first = search->all.at;
+    for (const DataFile *file = first; file < first + search->all.count; file++)
+        if (image_folder_skips(file->path) &&
+            !image_folder_check_files(&search->all, search_whole_path(search)->text, (Texts){0}, error))
+            return false;
+    return REFUSE(error, "%s%s; `infeedd help sources` lists the formats", first->path,
+                  first->size ? " is in no known format" : " is empty");
 }
 
 bool discover(Discovery *discovery, const Value *path, Remote *remote, Arena *arena, Error *error) {
@@ -330,17 +321,26 @@ bool discover(Discovery *discovery, const Value *path, Remote *remote, Arena *ar
     for (size_t i = 0; i < search.all.count && tfds_splits.count == 0; i++)
         tfds_splits = guess_tfds_splits(&search.all.at[i], arena);
     for (size_t i = 0; i < tfds_splits.count; i++)
-        set(&search, add_split(&search, tfds_splits.at[i], &format_tfds, "path", whole_path(&search)),
-            "split", scalar(&search, tfds_splits.at[i]));
-    if (tfds_splits.count == 0) {
+        search_set(&search,
+                   search_add_split(&search, tfds_splits.at[i], format_tfds.name, "path",
+                                    search_whole_path(&search)),
+                   "split", search_scalar(&search, tfds_splits.at[i]));
+    if (tfds_splits.count == 0 && !add_coco_files(&search, error))
+        return false;
+    if (search.all.count == 1 && label_tables_may_be(first) && first->size > 0 && !guess_file(search.all.at))
+        add_lone_table(&search);
+    if (discovery->split_count == 0) {
+        search.tables = label_tables_list(&search);
         search.format = guess_files(&search.all);
+        const Format *columns = column_files_format(&search);
+        search.format = columns ? columns : search.format;
         if (!search.format)
-            return REFUSE(error, "%s%s; `infeedd help sources` lists the formats", first->path,
-                          first->size ? " is in no known format" : " is empty");
-        if (!add_groups(&search, error))
+            return refuse_unknown(&search, error);
+        if (!(columns ? column_files_add : add_groups)(&search, error))
             return false;
     }
-    leave_skipped_to_folders(discovery);
+    discovery->listed = search.all;
+    discovery->root_length = search.root_length;
     qsort(discovery->splits, discovery->split_count, sizeof(Split), compare_splits);
     return true;
 }

@@ -5,14 +5,14 @@
 #include "base/text.h"
 
 bool lines_split(Bytes text, const char *path, Arena *arena, Paths *lines, Error *error) {
-    static const char byte_order_mark[] = "\xEF\xBB\xBF";
     size_t filled = lines->count;
     if (strlen((const char *)text.data) != text.size)
         return REFUSE(error, "%s is not UTF-8 text; save it as that", path);
+    char line_end = memchr(text.data, '\n', text.size) ? '\n' : '\r';
     for (const char *line = (const char *)text.data, *end; *line; line = end + (*end != '\0')) {
-        line += text_starts_with(line, byte_order_mark) ? strlen(byte_order_mark) : 0;
+        line += text_starts_with(line, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
         line += strspn(line, " \t");
-        end = strchrnul(line, '\n');
+        end = strchrnul(line, line_end);
         size_t size = end - line;
         while (size > 0 && strchr(" \t\r", line[size - 1]))
             size--;

@@ -6,11 +6,27 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "infeed/store/remote/fetcher.h"
+#include "infeed/store/listing.h"
 
 enum { BLOCKED_POLL_US = 500 };
 
-const char *const io_method_names[] = {"auto", "uring", "pread", NULL};
+const char *const io_method_names[] = {[IO_AUTO] = "auto", [IO_URING] = "uring", [IO_PREAD] = "pread", NULL};
+
+// Also for the thread's blocking reads, which name no reader.
+static _Thread_local Reader *own_reader;
+
+static void begin_call(const Read *read) {
+    if (!own_reader)
+        return;
+    own_reader->call_count++;
+    own_reader->calling = read;
+    pthread_mutex_unlock(&own_reader->lock);
+}
+
+static void end_call(void) {
+    if (own_reader)
+        pthread_mutex_lock(&own_reader->lock);
+}
 
 bool reader_probe_uring(Error *error) {
     struct io_uring ring;
@@ -33,6 +49,8 @@ bool reader_probe_uring(Error *error) {
 }
 
 void reader_init(Reader *reader, IoMethod method, unsigned depth) {
+    pthread_mutex_lock(&reader->lock);
+    own_reader = reader;
     list_init(&reader->remote);
     // Older kernels take one more entry for a wait's timeout.
     int result = method == IO_URING ? io_uring_queue_init(depth + 1, &reader->ring, 0) : 0;
@@ -47,12 +65,20 @@ void reader_destroy(Reader *reader) {
     if (reader->has_ring)
         io_uring_queue_exit(&reader->ring);
     reader->has_ring = false;
+    own_reader = NULL;
+    pthread_mutex_unlock(&reader->lock);
 }
 
-static void finish(Read *read, bool ok) {
+static void release(Read *read, bool ok) {
     if (ok)
         file_check_unchanged(read->file, read->descriptor, read->error);
     file_release(read->file, read->descriptor);
+}
+
+static void finish(Read *read, bool ok) {
+    begin_call(read);
+    release(read, ok);
+    end_call();
     read->is_pending = false;
 }
 
@@ -64,9 +90,17 @@ static void queue_rest(Reader *reader, Read *read) {
     io_uring_sqe_set_data(entry, read);
 }
 
+static bool advance_remote(Read *read) {
+    return read->file->object->remote->advance(read);
+}
+
 static void start_remote(Reader *reader, Read *read) {
-    while ((read->is_pending = !fetcher_advance(read)) && !reader)
+    bool has_ended;
+    begin_call(read);
+    while (!(has_ended = advance_remote(read)) && !reader)
         usleep(BLOCKED_POLL_US);
+    end_call();
+    read->is_pending = !has_ended;
     if (read->is_pending)
         list_append(&reader->remote, &read->in_remote);
 }
@@ -79,7 +113,7 @@ static void end_remote(Read *read) {
 void reader_abandon(Read *read) {
     if (!read->is_pending || !read->file->object)
         return;
-    fetcher_abandon(read);
+    read->file->object->remote->abandon(read);
     error_format(read->error, ERROR_IO, "the read was abandoned");
     end_remote(read);
 }
@@ -90,35 +124,54 @@ void reader_start(Reader *reader, Read *read, bool keep_open) {
         start_remote(reader, read);
         return;
     }
+    bool uses_ring = reader && reader->has_ring && read->size > 0;
+    begin_call(read);
     read->descriptor = file_acquire(read->file, keep_open, read->error);
-    read->is_pending = read->descriptor >= 0;
-    if (!read->is_pending)
-        return;
-    if (reader && reader->has_ring && read->size > 0)
+    if (read->descriptor >= 0 && !uses_ring)
+        release(read,
+                file_read(read->file, read->descriptor, read->offset, read->size, read->buffer, read->error));
+    end_call();
+    read->is_pending = read->descriptor >= 0 && uses_ring;
+    if (read->is_pending)
         queue_rest(reader, read);
-    else
-        finish(read,
-               file_read(read->file, read->descriptor, read->offset, read->size, read->buffer, read->error));
+}
+
+bool reader_stat(Read *read, Error *error) {
+    DataFile file = *read->file;
+    begin_call(read);
+    bool ok = files_stat_if_there(&file, &(uint64_t){0}, error);
+    end_call();
+    *read->file = file;
+    return ok;
 }
 
 void reader_poll(Reader *reader, int64_t timeout_ns) {
     LIST_EACH (node, &reader->remote) {
-        if (fetcher_advance(CONTAINER_OF(node, Read, in_remote))) {
-            end_remote(CONTAINER_OF(node, Read, in_remote));
+        Read *read = CONTAINER_OF(node, Read, in_remote);
+        begin_call(read);
+        bool has_ended = advance_remote(read);
+        end_call();
+        if (has_ended) {
+            end_remote(read);
             timeout_ns = 0;
         }
     }
     if (!reader->has_ring) {
-        if (timeout_ns > 0)
+        if (timeout_ns > 0) {
+            begin_call(NULL);
             nanosleep(&(struct timespec){.tv_nsec = timeout_ns}, NULL);
+            end_call();
+        }
         return;
     }
     struct io_uring_cqe *completion;
+    begin_call(NULL);
     // Entries that the kernel had no room for stay queued, and the next poll submits them.
     io_uring_submit(&reader->ring);
     if (timeout_ns > 0)
         io_uring_wait_cqe_timeout(&reader->ring, &completion,
                                   &(struct __kernel_timespec){.tv_nsec = timeout_ns});
+    end_call();
     while (io_uring_peek_cqe(&reader->ring, &completion) == 0) {
         Read *read = io_uring_cqe_get_data(completion);
         int result = completion->res;

@@ -1,6 +1,8 @@
 #include "infeed/store/scanner.h"
 
 #include <stdlib.h>
+#include <string.h>
+#include <xxhash.h>
 
 #define ZLIB_CONST
 #include <zlib.h>
@@ -29,14 +31,43 @@ const uint8_t *scanner_at(Scanner *scanner, int64_t offset, int64_t size, Error 
         int64_t ahead = offset > 0 && scanner->file->object ? REMOTE_WINDOW
                         : is_near                           ? SCANNER_WINDOW
                                                             : SCANNER_HEAD;
+        ahead = scanner->read_ahead_end ? min64(ahead, scanner->read_ahead_end - offset) : ahead;
         scanner->offset = offset;
         scanner->size = min64(max64(size, ahead), scanner->file->size - offset);
         if (!file_read(scanner->file, scanner->descriptor, offset, scanner->size, scanner->buffer, error)) {
             scanner->size = 0;
             return NULL;
         }
+        // Some formats look at the file's end first, which is no progress.
+        if (scanner->bar && offset > scanner->counted && offset + scanner->size < scanner->file->size) {
+            progress_add(scanner->bar, offset - scanner->counted);
+            scanner->counted = offset;
+        }
     }
     return scanner->buffer + (offset - scanner->offset);
+}
+
+bool scanner_copy(Scanner *scanner, int64_t offset, int64_t size, uint8_t *out, Error *error) {
+    for (int64_t done = 0, piece; done < size; done += piece) {
+        int64_t held = offset + done < scanner->offset ? 0 : scanner->offset + scanner->size - offset - done;
+        piece = min64(min64(size - done, SCANNER_WINDOW), held > 0 ? held : INT64_MAX);
+        const uint8_t *bytes = scanner_at(scanner, offset + done, piece, error);
+        if (!bytes)
+            return false;
+        memcpy(out + done, bytes, piece);
+    }
+    return true;
+}
+
+void scanner_digest(Scanner *scanner, const void *bytes, size_t size) {
+    scanner->digest = XXH64(bytes, size, scanner->digest);
+}
+
+bool scanner_digest_at(Scanner *scanner, int64_t offset, int64_t size, Error *error) {
+    const uint8_t *bytes = scanner_at(scanner, offset, size, error);
+    if (bytes)
+        scanner_digest(scanner, bytes, size);
+    return bytes != NULL;
 }
 
 bool scanner_head(Scanner *scanner, Bytes *head, Error *error) {
@@ -63,7 +94,7 @@ Bytes scanner_inflate_head(Scanner *scanner, uint8_t out[SCANNER_HEAD]) {
     return (Bytes){out, SCANNER_HEAD - stream.avail_out};
 }
 
-static bool inflate_all(z_stream *stream, Scanner *scanner, Draft *draft, Error *error) {
+static bool inflate_all(z_stream *stream, Scanner *scanner, AtomicFile *atomic_file, Error *error) {
     uint8_t out[64 * 1024];
     int64_t offset = 0, size = scanner->file->size;
     for (;;) {
@@ -79,7 +110,7 @@ static bool inflate_all(z_stream *stream, Scanner *scanner, Draft *draft, Error 
         if (result != Z_OK && result != Z_STREAM_END)
             return REFUSE(error, "%s cannot be unpacked: %s", scanner->file->path,
                           stream->msg ? stream->msg : "it is cut off");
-        if (!draft_write(draft, out, sizeof out - stream->avail_out, error))
+        if (!atomic_file_write(atomic_file, out, sizeof out - stream->avail_out, error))
             return false;
         // Gzip files may be joined end to end, and tar pads the last with zeros.
         if (result == Z_STREAM_END && (stream->avail_in == 0 ? offset == size : stream->next_in[0] == 0))
@@ -89,11 +120,11 @@ static bool inflate_all(z_stream *stream, Scanner *scanner, Draft *draft, Error 
     }
 }
 
-bool scanner_inflate(Scanner *scanner, Draft *draft, Error *error) {
+bool scanner_inflate(Scanner *scanner, AtomicFile *atomic_file, Error *error) {
     z_stream stream = {0};
     if (inflateInit2(&stream, GZIP_OR_ZLIB) != Z_OK)
         return FAIL_NO_MEMORY(error);
-    bool ok = inflate_all(&stream, scanner, draft, error);
+    bool ok = inflate_all(&stream, scanner, atomic_file, error);
     inflateEnd(&stream);
     return ok;
 }

@@ -4,7 +4,7 @@ from pathlib import Path
 
 GROUPS = {
     "train": "No cache",
-    "train, seek": "Seek index, later epochs",
+    "train, seek": "Seek cache, later epochs",
     "cached": "Decoded images in memory",
 }
 

@@ -5,10 +5,10 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/mapping.h"
 #include "config/yaml.h"
-#include "infeed/mapping.h"
-#include "transforms/chain.h"
-#include "transforms/pass.h"
+#include "transforms/layout/pass.h"
+#include "transforms/ops/chain.h"
 
 enum { ROUNDS = 41 };
 
@@ -21,8 +21,8 @@ typedef struct {
 static void parse(Setup *setup, char **words, Problems *problems) {
     const Value *values[4];
     for (int i = 0; i < 4; i++)
-        if (!(values[i] = yaml_read((Bytes){(uint8_t *)words[i], strlen(words[i])}, (Place){.file = "layout"},
-                                    problems)))
+        if (!(values[i] = yaml_read((Bytes){(uint8_t *)words[i], strlen(words[i])},
+                                    (ConfigLocation){.file = "layout"}, problems)))
             return;
     args_parse_one(&(Arg){"level", ARG_CHOICE, .choices = cpu_level_names}, values[0], &setup->level,
                    problems);

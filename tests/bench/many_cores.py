@@ -31,10 +31,12 @@ def thread_seconds(pid: int) -> collections.Counter[str]:
     return seconds
 
 
-def stream(pipeline: dict[str, Any], threads: int, batches: int) -> tuple[float, dict[str, float]]:
+def stream(
+    pipeline: dict[str, Any], threads: int, batches: int, decoder: str = "own"
+) -> tuple[float, dict[str, float]]:
     """Images a second, and the CPU microseconds that each thread and the client spend on an image."""
     with (
-        infeedd.Daemon({"pipelines": {"p": pipeline}}, threads=threads) as daemon,
+        infeedd.Daemon({"jpeg_decoder": decoder, "pipelines": {"p": pipeline}}, threads=threads) as daemon,
         infeedd.Iterator("p", daemon.address, transport="shm") as iterator,
     ):
 
@@ -78,7 +80,10 @@ def crowd(records: Path, stand_in: Path) -> None:
     }
     for rows in (ROWS, 1024):
         with mock.patch.dict(os.environ, LD_PRELOAD=str(stand_in.resolve())):
-            runs = [stream({**pipeline, "batch_size": rows}, WORKERS, (1 << 17) // rows) for _ in range(3)]
+            runs = [
+                stream({**pipeline, "batch_size": rows}, WORKERS, (1 << 17) // rows, "libjpeg")
+                for _ in range(3)
+            ]
         rate, costs = sorted(runs, key=lambda run: run[0])[1]
         print(f"{WORKERS} sleeping workers, {rows} rows: {rate:,.0f} samples/s. {describe(costs)}")
 

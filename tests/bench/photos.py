@@ -1,17 +1,17 @@
 """The benchmark's input: JPEGs from a folder or from a generator, written as TFRecords."""
 
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from workloads import IMAGE_KEY, LABEL_KEY
 
 GENERATED_COUNT = 256
 # Enough to defeat the CPU's caches, and little enough to stay in the page cache.
-MOST_BYTES = 512 << 20
+MAX_BYTES = 512 << 20
 
 
 def generated() -> Iterator[bytes]:
@@ -41,8 +41,21 @@ def in_folder(folder: Path) -> Iterator[bytes]:
             continue
         yield path.read_bytes()
         total += path.stat().st_size
-        if total >= MOST_BYTES:
+        if total >= MAX_BYTES:
             return
+
+
+def shrunk(jpeg: bytes, fit: Callable[..., Image.Image], side: int) -> bytes:
+    file = io.BytesIO()
+    fit(Image.open(io.BytesIO(jpeg)).convert("RGB"), (side, side)).save(file, "JPEG", quality=95)
+    return file.getvalue()
+
+
+VARIANTS: dict[str, Callable[[bytes], bytes]] = {
+    "original": lambda jpeg: jpeg,
+    "256": lambda jpeg: shrunk(jpeg, ImageOps.cover, 256),  # on the shorter side
+    "32": lambda jpeg: shrunk(jpeg, ImageOps.fit, 32),
+}
 
 
 def write_records(jpegs: Iterable[bytes], path: Path) -> int:

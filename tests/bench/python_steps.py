@@ -8,10 +8,12 @@ import cv2
 import numpy as np
 import torch
 
+import user_function
 from workloads import MEAN, ROWS, SIDE, STD
 
 cv2.setNumThreads(0)
 torch.set_num_threads(1)
+_RNG = np.random.default_rng()
 _SCALE = 1 / torch.tensor(STD).repeat(4)[:, None].repeat(1, ROWS)
 _SHIFT = -torch.tensor(MEAN).repeat(4)[:, None] * _SCALE
 
@@ -26,10 +28,15 @@ def draw_crop(height: int, width: int) -> tuple[slice, slice]:
     return slice(None), slice(None)
 
 
-def load(path: Path) -> np.ndarray:
-    pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION)
+def load(path: Path, function: str | None = None) -> np.ndarray:
+    return prepare(np.fromfile(path, np.uint8), function)
+
+
+def prepare(jpeg: np.ndarray, function: str | None = None) -> np.ndarray:
+    pixels = cv2.imdecode(jpeg, cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION)
     pixels = cv2.resize(pixels[draw_crop(*pixels.shape[:2])], (SIDE, SIDE))
-    return cv2.flip(pixels, 1) if random.random() < 0.5 else pixels
+    pixels = cv2.flip(pixels, 1) if random.random() < 0.5 else pixels
+    return getattr(user_function, function)(pixels, _RNG) if function else pixels
 
 
 def lay_out(images: np.ndarray) -> torch.Tensor:

@@ -12,21 +12,40 @@ import sys
 import tempfile
 from pathlib import Path
 
-import chart
+import columns
+import detection
+import multi_crop
 import photos
-from workloads import ROWS, WORKLOADS, Data, Figures
+import vit_s16
+import web
+from workloads import COCO_DATA, ROWS, WORKLOADS, Data, Figures
 
 OURS = "infeedd"
-# Each module has run(workload, data, count).
+OTHER_BUILD = "other build"
+# Each module has run(workload, data, count). One of OWN_MODULES instead has a function of that name.
 CONTENDERS = {
     OURS: "with_infeedd",
+    OTHER_BUILD: "with_infeedd",
     "tf.data": "with_tfdata",
     "DataLoader": "with_dataloader",
     "Grain": "with_grain",
     "SPDL": "with_spdl",
     "DALI": "with_dali",
 }
-ONLY_TRAIN = {"DataLoader", "Grain", "SPDL", "DALI"}
+OWN_MODULES = {"detect": detection, "detect-masks": detection, "multi-crop": multi_crop, "vit-s16": vit_s16}
+OWN_MODULES |= {"web": web, "web-opencv": web}
+# On any other workload, infeedd meets another build and tf.data.
+RIVALS = {
+    "train": set(CONTENDERS),
+    "python": {"DataLoader", "Grain"},
+    "python-empty": set(),
+    "vit-s16": {"tf.data"},
+    **{name: {OTHER_BUILD, "tf.data", "DataLoader"} for name in ("detect", "detect-masks")},
+    **{name: set() for name, work in WORKLOADS.items() if work.writer},
+    "parquet": {"DataLoader"},
+    "multi-crop": {"DataLoader"},
+    **{name: {"DataLoader"} for name, work in WORKLOADS.items() if work.captions},
+}
 COLUMNS = {
     "images_per_s": ("Images/s", ",.0f"),
     "cpu_us_per_image": ("CPU µs/image", ",.0f"),
@@ -38,14 +57,20 @@ Entry = tuple[str, str]
 
 
 def run_here(workload: str, contender: str, folder: str, batches: str) -> None:
-    module = importlib.import_module(CONTENDERS[contender])
-    print(json.dumps(module.run(WORKLOADS[workload], Data(Path(folder)), int(batches))), flush=True)
+    work, name = WORKLOADS[workload], CONTENDERS[contender]
+    module = OWN_MODULES.get(workload)
+    run = getattr(module, name) if module else importlib.import_module(name).run
+    print(
+        json.dumps(run(work, Data(Path(folder, work.photos)), int(batches) * work.batches_factor)),
+        flush=True,
+    )
     os._exit(0)  # tf.data's service takes long to wind down.
 
 
-def run_apart(entry: Entry, data: Data, batches: int) -> Figures:
-    command = [sys.executable, __file__, "--one", *entry, str(data.folder), str(batches)]
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
+def run_apart(entry: Entry, folder: Path, arguments: argparse.Namespace) -> Figures:
+    command = [sys.executable, __file__, "--one", *entry, str(folder), str(arguments.batches)]
+    program = {"INFEEDD_BIN": str(arguments.other_build.resolve())} if entry[1] == OTHER_BUILD else {}
+    result = subprocess.run(command, capture_output=True, text=True, env=os.environ | program, check=False)
     if result.returncode:
         sys.exit(f"bench: {entry[1]} failed on {entry[0]}:\n{result.stderr}")
     return json.loads(result.stdout.splitlines()[-1])
@@ -53,7 +78,7 @@ def run_apart(entry: Entry, data: Data, batches: int) -> Figures:
 
 def measured_as(workload: str, contender: str) -> Entry:
     """Peers have no seek index, so their runs without it count for both."""
-    if contender == OURS or WORKLOADS[workload].cache != "seek":
+    if contender in (OURS, OTHER_BUILD) or WORKLOADS[workload].cache != "seek":
         return workload, contender
     plain = dataclasses.replace(WORKLOADS[workload], cache=None)
     return next(name for name in WORKLOADS if WORKLOADS[name] == plain), contender
@@ -75,9 +100,13 @@ def print_table(medians: dict[Entry, Figures]) -> None:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="a folder of photos; default: generated ones")
-    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
-    peers = [name for name in CONTENDERS if name != OURS]
+    parser.add_argument("--coco", type=Path, help="a folder of COCO's train2017, for the `detect` workloads")
+    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, help="default: all that have their data")
+    peers = [name for name in CONTENDERS if name not in (OURS, OTHER_BUILD)]
     parser.add_argument("--peers", nargs="*", choices=peers, default=peers)
+    parser.add_argument(
+        "--other-build", type=Path, help="another infeedd program to compare, such as a release"
+    )
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--batches", type=int, default=40, help="batches timed in each run")
     parser.add_argument("--chart", type=Path, help="an SVG file to draw `train` in")
@@ -87,25 +116,34 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("--rounds and --batches must be at least 1")
     if arguments.data and not arguments.data.is_dir():
         parser.error(f"{arguments.data} is not a folder")
+    possible = [name for name, work in WORKLOADS.items() if arguments.coco or work.photos not in COCO_DATA]
+    arguments.workloads = arguments.workloads or possible
+    if not set(arguments.workloads) <= set(possible):
+        parser.error("the `detect` workloads need --coco")
+    if arguments.coco and not (arguments.coco / detection.ANNOTATIONS).is_file():
+        parser.error(f"{arguments.coco} has no {detection.ANNOTATIONS}")
+    if arguments.other_build and not arguments.other_build.is_file():
+        parser.error(f"{arguments.other_build} is not a file")
     return arguments
 
 
-def write_data(data: Data, source: Path | None) -> None:
+def write_data(data: Data, variant: str, source: Path | None) -> None:
+    data.folder.mkdir()
     for number, jpeg in enumerate(photos.in_folder(source) if source else photos.generated()):
-        (data.folder / f"{number:06}.jpg").write_bytes(jpeg)
+        (data.folder / f"{number:06}.jpg").write_bytes(photos.VARIANTS[variant](jpeg))
     count = photos.write_records((path.read_bytes() for path in data.files), data.records)
     if not count:
         sys.exit(f"bench: {source} holds no JPEG files")
     origin = f"from {source}" if source else "generated, since no folder was given"
-    print(f"{count} JPEGs of {data.records.stat().st_size / count / 1e3:.0f} kB on average, {origin}.")
+    print(f"{count} JPEGs ({variant}) of {data.records.stat().st_size / count / 1e3:.1f} kB each, {origin}.")
 
 
-def compete(entries: list[Entry], data: Data, rounds: int, batches: int) -> dict[Entry, Figures]:
+def compete(entries: list[Entry], folder: Path, arguments: argparse.Namespace) -> dict[Entry, Figures]:
     runs: dict[Entry, list[Figures]] = {measured_as(*entry): [] for entry in entries}
-    for turn in range(rounds):
+    for turn in range(arguments.rounds):
         # Taking turns to go first cancels a drift in the machine's speed.
         for entry in reversed(runs) if turn % 2 else runs:
-            runs[entry].append(run_apart(entry, data, batches))
+            runs[entry].append(run_apart(entry, folder, arguments))
             cost = runs[entry][-1]["cpu_us_per_image"]
             print(f"round {turn + 1}, {entry[1]} on {entry[0]}: {cost:.0f} µs/image", file=sys.stderr)
     return {
@@ -123,20 +161,38 @@ def main() -> None:
     entries = [
         (workload, contender)
         for workload in arguments.workloads
-        for contender in [OURS, *arguments.peers]
-        if workload == "train" or contender not in ONLY_TRAIN
+        for contender in [OURS, *([OTHER_BUILD] if arguments.other_build else []), *arguments.peers]
+        if contender == OURS or contender in RIVALS.get(workload, {OTHER_BUILD, "tf.data"})
     ]
     with tempfile.TemporaryDirectory() as folder:
-        write_data(Data(Path(folder)), arguments.data)
+        for variant in sorted({WORKLOADS[name].photos for name in arguments.workloads}):
+            data = Data(Path(folder, variant))
+            if variant in COCO_DATA:
+                detection.write_data(data, arguments.coco, masks=variant == "coco-masks")
+            else:
+                write_data(data, variant, arguments.data)
+        for work in map(WORKLOADS.get, arguments.workloads):
+            if work.writer:
+                columns.write(Data(Path(folder, work.photos)), work.writer)
+            if work.captions:
+                web.write(Data(Path(folder, work.photos)))
         cores = len(os.sched_getaffinity(0))
         print(
-            f"{cores} cores; medians of {arguments.rounds} runs of {arguments.batches} batches of {ROWS}.\n"
+            f"{cores} cores; medians of {arguments.rounds} runs of {arguments.batches} batches of {ROWS} "
+            f"({detection.ROWS} in `detect`, {multi_crop.ROWS} in `multi-crop`).\n"
         )
-        medians = compete(entries, Data(Path(folder)), arguments.rounds, arguments.batches)
+        medians = compete(entries, Path(folder), arguments)
     print_table(medians)
     if arguments.chart:
+        import chart  # Here, since only this needs Matplotlib.
+
         chart.draw(
-            {entry: 1e6 / median["cpu_us_per_image"] for entry, median in medians.items()}, arguments.chart
+            {
+                entry: 1e6 / median["cpu_us_per_image"]
+                for entry, median in medians.items()
+                if entry[1] != OTHER_BUILD
+            },
+            arguments.chart,
         )
 
 

@@ -1,4 +1,4 @@
-"""`train` on Grain. OpenCV and PyTorch release the GIL, so threads do as well as its processes."""
+"""`train` and `python` on Grain. Its steps release the GIL, so threads do as well as its processes."""
 
 import os
 
@@ -8,12 +8,12 @@ import python_steps
 from workloads import ROWS, Data, Figures, Workload, measure
 
 
-def run(_: Workload, data: Data, count: int) -> Figures:
+def run(workload: Workload, data: Data, count: int) -> Figures:
     batches = (
         grain.MapDataset.source(data.files)
         .shuffle(seed=0)
         .repeat()
-        .map(python_steps.load)
+        .map(lambda path: python_steps.load(path, workload.function))
         .batch(ROWS, batch_fn=python_steps.collate)
         .to_iter_dataset(grain.ReadOptions(num_threads=len(os.sched_getaffinity(0)), prefetch_buffer_size=4))
     )

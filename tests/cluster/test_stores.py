@@ -7,7 +7,7 @@ import servers
 
 import infeedd
 import writers
-from support import assert_mentions, digest, pipeline, read_all, run, serving, write_config
+from support import assert_mentions, digest, paths_in, pipeline, read_all, run_check, serving
 
 FOLDER = "a b+é=&~(1)"
 
@@ -33,13 +33,13 @@ def images(store, path, /, file_format="tfrecord", **keys):
 
 
 def upload(store, local, folder):
-    for path in local.rglob("*"):
+    for path in paths_in(local, "**/*"):
         if path.is_file():
             store.put(f"{folder}/{path.relative_to(local)}", path.read_bytes())
 
 
 def check(tmp_path, recipe, **settings):
-    result = run("check", "-c", write_config(tmp_path, {"p": recipe}, **settings), "--log-level", "debug")
+    result = run_check(tmp_path, {"p": recipe}, "--log-level", "debug", **settings)
     assert servers.SECRET not in result.stderr
     return result.stdout + result.stderr
 

@@ -10,10 +10,11 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
+import infeedd  # noqa: E402
 import support  # noqa: E402
 
 os.environ["INFEEDD_BIN"] = support.PROGRAM
-os.environ["PYTHONPATH"] = str(support.ROOT / "client")
+os.environ["PYTHONPATH"] = str(Path(infeedd.__file__).parents[1])
 os.environ["TF_CPP_MIN_LOG_LEVEL"] = "2"
 os.environ.pop("INFEEDD_ADDRESS", None)
 for name in [name for name in os.environ if name.startswith("AWS_")]:
@@ -73,7 +74,7 @@ def photos(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def real_photos(real_data, tmp_path_factory):
-    files = [path.read_bytes() for path in sorted(real_data.glob("imagenet256/*/*"))]
+    files = [path.read_bytes() for path in support.paths_in(real_data, "imagenet256/*/*")]
     labels = list(range(1, len(files) + 1))
     path = tmp_path_factory.mktemp("real_photos") / "train-0"
     support.write_tfrecord(path, map(support.imagenet_example, files, labels))

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 import ml_dtypes
 import numpy as np
-import tensorflow as tf
+
+from support import tf
 
 INTEGERS = ["uint8", "int8", "uint16", "int16", "int32", "int64"]
 FLOATS = ["float16", "bfloat16", "float32"]

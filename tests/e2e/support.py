@@ -2,7 +2,9 @@
 
 import contextlib
 import hashlib
+import importlib
 import io
+import itertools
 import os
 import re
 import socket
@@ -17,11 +19,12 @@ import yaml
 from PIL import Image
 
 import infeedd
+from tfrecords import write_tfrecord  # noqa: F401
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = os.path.abspath(os.environ.get("INFEEDD_BIN") or ROOT / "build" / "infeedd")
-# Only bounds a test that has already failed.
-PATIENCE_S = 60
+# Only bounds a test that has already failed. On a busy machine, importing TensorFlow alone can take a minute.
+PATIENCE_S = 180
 MEAN, STD = [123.675, 116.28, 103.53], [58.395, 57.12, 57.375]
 TRAIN_TRANSFORMS = [
     "decode_image",
@@ -32,6 +35,18 @@ TRAIN_TRANSFORMS = [
     {"space_to_depth": {"block_size": 2}},
     {"transpose": "HWCN"},
 ]
+
+
+class _TensorFlow:
+    """Imports it on first use. That takes seconds, and every pytest worker loads every test file."""
+
+    def __getattr__(self, name):
+        if name.startswith("_"):  # pytest asks these of everything in a test file.
+            raise AttributeError(name)
+        return getattr(importlib.import_module("tensorflow"), name)
+
+
+tf = _TensorFlow()
 
 
 def pipeline(source, transforms=(), *, feature="image", batch_size=8, **settings):
@@ -89,6 +104,10 @@ def run(*arguments):
     return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_S, check=False)
 
 
+def run_check(directory, pipelines, *flags, **settings):
+    return run("check", "-c", write_config(directory, pipelines, **settings), *flags)
+
+
 @contextlib.contextmanager
 def python(script, *arguments):
     """Another Python process, killed if it outlives the block."""
@@ -113,11 +132,27 @@ def free_port():
         return f"127.0.0.1:{listener.getsockname()[1]}"
 
 
-def wait_until(condition):
+def wait_until(condition, pause=0.01):
     deadline = time.monotonic() + PATIENCE_S
     while not condition():
         assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.01)
+        time.sleep(pause)
+
+
+def is_running(pid):
+    """An orphan stays a zombie in a container whose first process reaps nothing, and does not count."""
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        return "State:\tZ" not in Path(f"/proc/{pid}/status").read_text()
+    return False
+
+
+def is_asleep(pid):
+    """Whether every thread of a process waits for something other than a CPU."""
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # A thread has just ended.
+        return all(
+            "State:\tS" in path.read_text() for path in paths_in(Path(f"/proc/{pid}/task"), "*/status")
+        )
+    return False
 
 
 def http_get(address, path):
@@ -144,6 +179,16 @@ def read_all(daemon, name, **options):
         return list(batches)
 
 
+def served_batches(recipe, **options):
+    """All of one pipeline, from a daemon of its own."""
+    with serving({"p": recipe}, **options) as daemon:
+        return read_all(daemon, "p")
+
+
+def take(batches, count):
+    return list(itertools.islice(batches, count))
+
+
 def joined(batches, field="_id"):
     return np.concatenate([batch[field] for batch in batches])
 
@@ -152,16 +197,27 @@ def valid_rows(batches, field="image"):
     return joined(batches, field)[joined(batches, "_valid")]
 
 
+def valid_fields(batches):
+    return {name: valid_rows(batches, name) for name in batches[0]}
+
+
+def texts(rows):
+    """Padded bytes as text. A cut inside a character fails."""
+    return [texts(row) if row.ndim > 1 else row.tobytes().rstrip(b"\0").decode() for row in rows]
+
+
 def digest(batches):
     total = hashlib.sha256()
     for batch in batches:
         for name, array in batch.items():
             total.update(f"{name} {array.dtype} {array.shape}".encode() + array.tobytes())
+    assert total.digest() != hashlib.sha256().digest(), "no batches, and any two empty streams are equal"
     return total.hexdigest()
 
 
 def assert_mentions(message, *facts):
     """A number must stand alone, so that it is not found inside a temporary path."""
+    assert facts
     for fact in facts:
         pattern = rf"(?<![\w/-]){fact}(?![\w/])" if isinstance(fact, int) else re.escape(str(fact))
         assert re.search(pattern, str(message)), f"{fact!r} is not in: {message}"
@@ -181,6 +237,19 @@ def encoded(image, file_format="JPEG", **options):
     return buffer.getvalue()
 
 
+def saved(array, save=np.save):
+    file = io.BytesIO()
+    save(file, array)
+    return file.getvalue()
+
+
+def paths_in(directory, pattern):
+    """Sorted, and never empty, since a loop over no files would pass."""
+    paths = sorted(directory.glob(pattern))
+    assert paths, f"nothing in {directory} matches {pattern}"
+    return paths
+
+
 def write_files(directory, contents):
     for name, content in contents.items():
         (directory / name).parent.mkdir(parents=True, exist_ok=True)
@@ -188,22 +257,10 @@ def write_files(directory, contents):
     return directory
 
 
-def write_tfrecord(path, examples):
-    """Has TensorFlow write dicts of bytes, ints, floats or lists of them. Bytes alone are a raw record."""
-    import tensorflow as tf  # Slow to import, and most test files never need it.
-
-    with tf.io.TFRecordWriter(str(path)) as writer:
-        for features in examples:
-            if isinstance(features, bytes):
-                writer.write(features)
-                continue
-            example = tf.train.Example()
-            for key, value in features.items():
-                values = value if isinstance(value, list) else [value]
-                kind = {bytes: "bytes_list", int: "int64_list", float: "float_list"}[type(values[0])]
-                getattr(example.features.feature[key], kind).value.extend(values)
-            writer.write(example.SerializeToString(deterministic=True))
-    return path
+def write_pictures(directory, pictures):
+    """A source that has them in their order."""
+    files = {f"class/{i:03}.png": encoded(image, "PNG") for i, image in enumerate(pictures)}
+    return folder(write_files(directory, files))
 
 
 def imagenet_example(image_file, label):

@@ -4,22 +4,28 @@ import contextlib
 import enum
 import gzip
 import itertools
+import json
 import logging
 import os
 import resource
 import select
 import signal
 import socket
+import sys
 import threading
 from types import SimpleNamespace
 
 import grpc
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import infeedd
 import support
-from infeedd import handover
+from every_source import write_sources
+from infeedd import call
+from mixed_recipes import mixed_recipes
 from store import Store
 from support import (
     assert_mentions,
@@ -43,6 +49,8 @@ FAULTY = f"{support.PROGRAM}-faulty"
 # As in tests/reliability/faults.c.
 Fault = enum.IntEnum("Fault", "NO_MEMORY READ_FAILS READ_ENDS READ_IS_SHORT READ_IS_INTERRUPTED READ_HANGS")
 HARMLESS = {Fault.READ_IS_SHORT, Fault.READ_IS_INTERRUPTED}
+PYTHON = {"executable": sys.executable, "path": str(support.ROOT / "tests/e2e")}
+MIXED = ["clips", "table", "columns", "yolo"]
 RECIPE = [
     "decode_image",
     {"random_resized_crop": {"size": 16, "area": [0.05, 0.2]}},
@@ -72,6 +80,45 @@ def sweep(plan, fault, length=1):
             return
 
 
+def write_coco(root, count):
+    """The last image has more annotations than a record has parts, so that the rest are read later."""
+    images = [{"id": i, "file_name": f"{i}.jpg", "width": 130, "height": 90} for i in range(count)]
+    shape = {"category_id": 1, "segmentation": [[0, 0, 130, 0, 60, 90]]}
+    owners = [0] + [count - 1] * 16
+    annotations = [{"image_id": i, "bbox": [n, 0, 130 - n, 90], **shape} for n, i in enumerate(owners)]
+    content = {"images": images, "annotations": annotations, "categories": [{"id": 1, "name": "a"}]}
+    (root / "coco.json").write_text(json.dumps(content))
+    return {"format": "coco", "path": str(root / "coco.json"), "images": str(root / "photos/a")}
+
+
+def write_parquet(root, files):
+    """The images are read inside Snappy data, but for one that is a path, and the boxes from a copy."""
+    images = [{"bytes": file if i else None, "path": f"photos/a/{i}.jpg"} for i, file in enumerate(files)]
+    boxes = [[[n, 0, 130 - n, 90] for n in range(i)] for i in range(len(files))]
+    names = {"label": {"_type": "ClassLabel", "names": list("abcdef")}}
+    table = pa.table(
+        {"image": images, "label": range(len(files)), "bbox": boxes},
+        metadata={"huggingface": json.dumps({"info": {"features": names}})},
+    )
+    pq.write_table(table, root / "a.parquet")
+    return {"format": "parquet", "path": str(root / "a.parquet")}
+
+
+def add_objects(pipelines):
+    decode = {"decode_boxes": {"format": "xywh", "unit": "pixels"}}
+    pad = {"pad_to": {"size": 2, "truncate": True}}
+    for name in ("coco", "parquet"):
+        pipelines[name]["fields"]["bbox"] = {"follows": "image", "transforms": [decode, pad]}
+    masks = {"follows": "bbox", "transforms": ["decode_instances", {"crop_to_boxes": 4}, pad]}
+    pipelines["coco"]["fields"] |= {"label": {"follows": "bbox", "transforms": [pad]}, "segmentation": masks}
+    # A sweep's time grows with the square of its calls, so those of allocations take only two samples.
+    for name in ("coco", "parquet"):
+        pipelines[f"short-{name}"] = {
+            **pipelines[name],
+            "source": {**pipelines[name]["source"], "range": [0, 2]},
+        }
+
+
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
     root = tmp_path_factory.mktemp("faults")
@@ -89,12 +136,20 @@ def data(tmp_path_factory):
             "records": tfrecord(records),
             "packed": tfrecord(root / "records.gz"),
             "bucket": store.source("gs", "records"),
+            "coco": write_coco(root, len(files)),
+            "parquet": write_parquet(root, [file + bytes(10_000) for file in files]),
         }
         pipelines = {name: pipeline(source, RECIPE, **settings) for name, source in sources.items()}
         for recipe in pipelines.values():
             recipe["fields"]["label"] = {"transforms": [{"one_hot": 6}]}
+        add_objects(pipelines)
         pipelines["folder"]["cache"] = {"seek": "1MiB"}
-        with serving(pipelines) as daemon:
+        # Samples 4 and 5 are a TIFF and a progressive JPEG, and both have objects.
+        others = write_sources(root / "mixed")
+        pipelines |= {name: each | settings for name, each in mixed_recipes(others, range=[4, 6]).items()}
+        for name in ("table.jsonl", "data.arrow"):
+            pipelines[name] = pipeline(others[name].keys | {"range": [4, 6]}, RECIPE, **settings)
+        with running({"python": PYTHON, "pipelines": pipelines}) as daemon:
             digests = {name: digest(read_all(daemon, name)) for name in pipelines}
         yield SimpleNamespace(pipelines=pipelines, digests=digests)
 
@@ -108,7 +163,8 @@ def holdings(address):
 def sweep_streams(plan, data, name, fault, length=1, transport="shm", io="auto"):
     """Returns the errors."""
     errors, address = [], free_port()
-    with serving({name: data.pipelines[name]}, threads=1, metrics=address, io=io) as daemon:
+    config = {"python": PYTHON, "pipelines": {name: data.pipelines[name]}}
+    with running(config, threads=1, metrics=address, io=io) as daemon:
         assert digest(read_all(daemon, name, transport=transport)) == data.digests[name]
         memory, descriptors = holdings(address)
         for _ in sweep(plan, fault, length):
@@ -126,31 +182,50 @@ def sweep_streams(plan, data, name, fault, length=1, transport="shm", io="auto")
 @pytest.mark.parametrize(("name", "length"), [("folder", 1), ("records", 3), ("bucket", 1)])
 def test_every_allocation_of_a_stream_may_fail(data, plan, name, length, transport):
     errors = sweep_streams(plan, data, name, Fault.NO_MEMORY, length, transport)
-    assert len(errors) > 20
+    assert len(errors) > (10 if name in MIXED else 20)
     for error in errors:
         assert isinstance(error, infeedd.ResourceExhaustedError), error
         assert "memory" in str(error)
+
+
+@pytest.mark.parametrize("name", ["short-coco", "short-parquet", *MIXED])
+def test_every_allocation_for_other_kinds_of_data_may_fail(data, plan, name):
+    test_every_allocation_of_a_stream_may_fail(data, plan, name, 1, "shm")
 
 
 @pytest.mark.parametrize(
     "fault", [Fault.READ_FAILS, Fault.READ_ENDS, *HARMLESS], ids=lambda fault: fault.name
 )
 @pytest.mark.parametrize(
-    ("name", "io"), [("folder", "pread"), ("folder", "auto"), ("records", "auto"), ("bucket", "auto")]
+    ("name", "io"),
+    [("folder", "pread"), *((name, "auto") for name in ("folder", "records", "bucket", "coco", "parquet"))],
 )
 def test_every_read_of_a_stream_may_fail(data, plan, name, io, fault):
     errors = sweep_streams(plan, data, name, fault, io=io)
-    assert errors == [] if fault in HARMLESS else len(errors) >= 6
+    assert errors == [] if fault in HARMLESS else len(errors) >= (2 if name in MIXED else 6)
     for error in errors:
         assert isinstance(error, infeedd.AbortedError), error
         assert "/" in str(error), "it names the file"
 
 
-@pytest.mark.parametrize("fault", [Fault.NO_MEMORY, Fault.READ_FAILS], ids=lambda fault: fault.name)
-@pytest.mark.parametrize("name", ["packed", "bucket"])
+@pytest.mark.parametrize("fault", [Fault.READ_FAILS, Fault.READ_ENDS], ids=lambda fault: fault.name)
+@pytest.mark.parametrize("name", MIXED)
+def test_every_read_of_other_kinds_of_data_may_fail(data, plan, name, fault):
+    test_every_read_of_a_stream_may_fail(data, plan, name, "auto", fault)
+
+
+@pytest.mark.parametrize(
+    ("name", "fault"),
+    [
+        *itertools.product(["packed", "bucket", "short-parquet"], [Fault.NO_MEMORY, Fault.READ_FAILS]),
+        *itertools.product(["short-coco", "yolo", "table.jsonl", "data.arrow"], [Fault.READ_FAILS]),
+    ],
+    ids=lambda value: getattr(value, "name", value),
+)
 def test_every_allocation_and_read_of_a_reload_may_fail(data, plan, tmp_path, name, fault):
     address, log = free_port(), tmp_path / "log"
-    config = support.write_config(tmp_path, {name: data.pipelines[name]}, metrics=address, threads=1)
+    pipelines, settings = {name: data.pipelines[name]}, {"metrics": address, "threads": 1}
+    config = support.write_config(tmp_path, pipelines, **settings)
     sock = tmp_path.parent / "s"
     with (
         log.open("w") as stderr,
@@ -158,13 +233,7 @@ def test_every_allocation_and_read_of_a_reload_may_fail(data, plan, tmp_path, na
     ):
         for first in sweep(plan, fault):
             # A new folder, so that each round unpacks and indexes.
-            support.write_config(
-                tmp_path,
-                {name: data.pipelines[name]},
-                metrics=address,
-                threads=1,
-                cache_folder=f"cache-{first}",
-            )
+            support.write_config(tmp_path, pipelines, **settings, cache_folder=f"cache-{first}")
             start = log.stat().st_size
             daemon.send_signal(signal.SIGHUP)
             wait_until(
@@ -177,7 +246,7 @@ def test_every_allocation_and_read_of_a_reload_may_fail(data, plan, tmp_path, na
 
 def test_the_pages_outlast_a_shortage_of_memory(data, plan):
     address = free_port()
-    with serving(data.pipelines, metrics=address):
+    with serving({"records": data.pipelines["records"]}, metrics=address):
         for path in ("/metrics", "/"):
             for _ in sweep(plan, Fault.NO_MEMORY):
                 with contextlib.suppress(OSError):
@@ -192,7 +261,7 @@ def test_hanging_storage_is_logged_and_the_stream_goes_on(data, plan, capsys):
         said.append(capsys.readouterr().err)
         return "has made no sample for" in "".join(said)
 
-    with serving(data.pipelines, io="pread") as daemon:
+    with serving({"records": data.pipelines["records"]}, io="pread") as daemon:
         plan[:] = Fault.READ_HANGS, 0, 1, 0
         with connect(daemon, "records") as batches:
             try:
@@ -204,7 +273,7 @@ def test_hanging_storage_is_logged_and_the_stream_goes_on(data, plan, capsys):
 
 
 def test_a_client_says_that_it_waits_for_a_stopped_daemon(monkeypatch, caplog):
-    monkeypatch.setattr(handover, "_PATIENCE_S", 0.05)
+    monkeypatch.setattr(call, "_WARNING_INTERVAL_S", 0.05)
     with serving({"p": pipeline(synthetic(200))}) as daemon, connect(daemon, "p") as batches:
         os.kill(daemon.pid, signal.SIGSTOP)
         taken = []

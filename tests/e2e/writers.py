@@ -6,11 +6,10 @@ import tarfile
 from pathlib import Path
 
 import numpy as np
-import tensorflow as tf
 from array_record.python.array_record_module import ArrayRecordWriter
 from PIL import Image
 
-from support import encoded, picture, write_files
+from support import encoded, picture, tf, write_files
 
 CLASSES = ["ant", "bee", "cat"]
 LABELS = [i // 10 for i in range(30)]
@@ -58,8 +57,8 @@ def webdataset(directory, extension="tar"):
                 writer.write({"__key__": f"{i - half[0]:02}", "png": IMAGES[i], "cls": LABELS[i]})
 
 
-def tar(path, members, **options):
-    with tarfile.open(path, "w", **options) as archive:
+def tar(path, members, mode="w", **options):
+    with tarfile.open(path, mode, **options) as archive:
         for name, content in members:
             info = tarfile.TarInfo(name)
             info.size = len(content)

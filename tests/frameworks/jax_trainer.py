@@ -3,6 +3,7 @@
 import hashlib
 import json
 import sys
+import warnings
 
 import jax
 import numpy as np
@@ -82,5 +83,14 @@ def disagree():
             say(error=f"{type(error).__name__}: {error}")
 
 
+def partitions():
+    for count in (2, 4, 8):
+        # Under a mesh that is not the sharding's.
+        with warnings.catch_warnings(record=True) as caught, jax.set_mesh(jax.make_mesh((8,), ("all",))):
+            warnings.simplefilter("always")
+            open_stream(f"{count} partitions").close()
+        say(warned=any("a multiple of 4" in str(warning.message) for warning in caught))
+
+
 for task in job["tasks"]:
-    {"train": train, "evaluate": evaluate, "disagree": disagree}[task]()
+    {"train": train, "evaluate": evaluate, "disagree": disagree, "partitions": partitions}[task]()

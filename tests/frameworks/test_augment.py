@@ -9,9 +9,10 @@ import torch
 from PIL import Image
 from timm.data.auto_augment import rand_augment_choices, rand_augment_transform
 from timm.data.random_erasing import RandomErasing
-from torchvision.transforms import ColorJitter
+from torchvision.transforms import ColorJitter, GaussianBlur, functional
 
 import support
+from comparing import assert_same_columns
 
 FILL = (124, 116, 104)
 WARPS = ["Rotate", "ShearX", "ShearY", "TranslateXRel", "TranslateYRel"]
@@ -31,16 +32,12 @@ def seeded_references():
     random.seed(0)
     np.random.seed(0)
     torch.manual_seed(0)
-
-
-def write_pictures(directory, pictures):
-    files = {f"class/{i}.png": support.encoded(picture, "PNG") for i, picture in enumerate(pictures)}
-    return support.folder(support.write_files(directory, files))
+    torch.set_num_threads(1)  # On busy cores, its threads wait for each other in every small convolution.
 
 
 def augmented(directory, pictures, transforms, showings):
     """For each transform, an array of [showing, picture, H, W, C]."""
-    source = write_pictures(directory, pictures)
+    source = support.write_pictures(directory, pictures)
     size = {"center_crop": {"size": [pictures[0].height, pictures[0].width]}}
     pipelines = {
         f"p{i}": support.pipeline(
@@ -67,14 +64,6 @@ def outcomes(reference, picture, tries=16):
     """Every result of a reference whose only draws are a sign or an order."""
     results = (np.asarray(reference(picture)) for _ in range(tries))
     return np.array(list({result.tobytes(): result for result in results}.values()), int)
-
-
-def assert_same_distribution(ours, theirs):
-    """Kolmogorov and Smirnov's test on each column, at a level of 1 in 10,000."""
-    for a, b in zip(np.sort(ours, axis=0).T, np.sort(theirs, axis=0).T, strict=True):
-        points = np.concatenate([a, b])
-        gap = np.searchsorted(a, points, "right") / len(a) - np.searchsorted(b, points, "right") / len(b)
-        assert np.abs(gap).max() < 2.23 * np.sqrt(1 / len(a) + 1 / len(b))
 
 
 def timm_augment(policy, names=None, method="bicubic", fill=FILL):
@@ -141,7 +130,7 @@ def test_rand_augment_draws_as_timm_does(tmp_path, policy, names):
 
     ours = drawn(tmp_path, picture, {"rand_augment": {"policy": policy, **({"ops": names} if names else {})}})
     reference = timm_augment(policy, names)
-    assert_same_distribution(traits(ours), traits(np.stack([reference(picture) for _ in range(DRAWS)])))
+    assert_same_columns(traits(ours), traits(np.stack([reference(picture) for _ in range(DRAWS)])))
 
 
 def test_color_jitter_equals_torchvision(tmp_path):
@@ -169,7 +158,53 @@ def test_color_jitter_draws_as_torchvision_does(tmp_path, settings):
     picture = support.picture(5, 6, 6)
     reference = ColorJitter(**settings)
     theirs = np.stack([reference(picture) for _ in range(DRAWS)])
-    assert_same_distribution(drawn(tmp_path, picture, {"color_jitter": settings})[:, 0, 0], theirs[:, 0, 0])
+    assert_same_columns(drawn(tmp_path, picture, {"color_jitter": settings})[:, 0, 0], theirs[:, 0, 0])
+
+
+def test_the_hue_and_grey_of_every_colour_equal_torchvision(tmp_path):
+    picture = Image.frombytes("RGB", (4096, 4096), np.arange(1 << 24, dtype="<u4").tobytes(), "raw", "RGBX")
+    expected = {"hue": functional.adjust_hue(picture, 0.23), "grey": functional.to_grayscale(picture, 3)}
+    source = support.folder(support.write_files(tmp_path, {"class/all.bmp": support.encoded(picture, "BMP")}))
+    steps = {"hue": {"color_jitter": {"hue": [0.23, 0.23]}}, "grey": "grayscale"}
+    fields = {name: {"from": "image", "transforms": ["decode_image", step]} for name, step in steps.items()}
+    (batch,) = support.served_batches(support.pipeline(source, fields=fields, batch_size=1))
+    for name in steps:
+        assert np.array_equal(batch[name][0], expected[name]), name
+
+
+def test_solarize_equals_torchvision(tmp_path):
+    thresholds = [0, 1, 128, 200, 255]
+    results = augmented(tmp_path, PICTURES, [{"solarize": each} for each in thresholds], 1)
+    for threshold, images in zip(thresholds, results, strict=True):
+        expected = np.stack([functional.solarize(picture, threshold) for picture in PICTURES])
+        np.testing.assert_array_equal(images[0], expected, str(threshold))
+
+
+def test_gaussian_blur_is_within_one_level_of_torchvision(tmp_path):
+    settings = [(1, 1), (3, 0.1), (3, 50), (9, 0.3), (9, 0.7), (9, 2), (23, 2), (23, 9), (127, 30)]
+    pictures = [*PICTURES, Image.fromarray(NOISE // 128 * 255)]
+    steps = [{"gaussian_blur": {"kernel": kernel, "sigma": sigma}} for kernel, sigma in settings]
+    for each, images in zip(settings, augmented(tmp_path, pictures, steps, 1), strict=True):
+        if each[0] < 100:
+            expected = np.stack([GaussianBlur(*each)(picture) for picture in pictures])
+        else:  # torchvision's square kernel would take seconds.
+            columns = [GaussianBlur((1, each[0]), each[1])(functional.to_tensor(x)) for x in pictures]
+            both = GaussianBlur((each[0], 1), each[1])(torch.stack(columns))
+            expected = np.rint(both.permute(0, 2, 3, 1).numpy() * 255)
+        error = np.abs(images[0].astype(int) - expected)
+        assert error.max() <= 1, each
+        assert error.mean() < 0.02, each
+
+
+def test_gaussian_blur_draws_sigma_as_torchvision_does(tmp_path):
+    """How a white square spreads tells the sigma. Both axes must have the same."""
+    pixels = np.zeros((11, 11, 3), np.uint8)
+    pixels[4:7, 4:7] = 255
+    picture, reference = Image.fromarray(pixels), GaussianBlur(9)
+    ours = drawn(tmp_path, picture, {"gaussian_blur": 9})[..., 0]
+    theirs = np.stack([reference(picture) for _ in range(DRAWS // 3)])[..., 0]
+    assert_same_columns(ours[:, 5, 2:6], theirs[:, 5, 2:6])
+    assert np.abs(ours.astype(int) - ours.transpose(0, 2, 1)).max() <= 1
 
 
 def boxes(erased):
@@ -194,7 +229,7 @@ def test_random_erase_draws_the_boxes_of_timm(tmp_path, ours, theirs, colour):
     erased = images.any(axis=-1)
     assert (images[erased] == colour).all()
     expected = RandomErasing(**theirs, device="cpu")(torch.ones(DRAWS, 1, 24, 40))[:, 0].numpy() == 0
-    assert_same_distribution(boxes(erased), boxes(expected))
+    assert_same_columns(boxes(erased), boxes(expected))
 
 
 def test_random_erase_noise_is_clipped_unit_normal_after_normalizing(tmp_path):
@@ -203,7 +238,7 @@ def test_random_erase_noise_is_clipped_unit_normal_after_normalizing(tmp_path):
     )
     noise = images[images.any(axis=-1)]
     normal = np.random.default_rng(0).normal(support.MEAN, support.STD, noise.shape)
-    assert_same_distribution(noise, np.clip(np.round(normal), 0, 255))
+    assert_same_columns(noise, np.clip(np.round(normal), 0, 255))
     with_neighbours = np.corrcoef(np.hstack([noise[1:], noise[:-1]]).T)
     assert np.abs(with_neighbours - np.eye(6)).max() < 0.015
 
@@ -216,7 +251,7 @@ def test_the_digest_is_the_same_across_threads_and_cpu_levels(tmp_path):
         {"rand_augment": "rand-m9-n4-mstd0.5-inc1"},
         {"random_erase": 0.5},
     ]
-    pipelines = {"train": support.pipeline(write_pictures(tmp_path, PICTURES), transforms, epochs=60)}
+    pipelines = {"train": support.pipeline(support.write_pictures(tmp_path, PICTURES), transforms, epochs=60)}
     digests = set()
     for threads, cpu in [(1, "scalar"), (4, "scalar"), (3, "auto")]:
         with support.serving(pipelines, threads=threads, cpu=cpu) as daemon:
@@ -241,7 +276,7 @@ def test_the_digest_is_the_same_across_threads_and_cpu_levels(tmp_path):
     ],
 )
 def test_bad_arguments_are_refused(tmp_path, transforms, fact):
-    train = support.pipeline(write_pictures(tmp_path, PICTURES[:1]), [*transforms, {"resize": 8}])
-    result = support.run("check", "-c", support.write_config(tmp_path, {"train": train}))
+    train = support.pipeline(support.write_pictures(tmp_path, PICTURES[:1]), [*transforms, {"resize": 8}])
+    result = support.run_check(tmp_path, {"train": train})
     assert result.returncode != 0
     support.assert_mentions(result.stderr, fact)

@@ -13,6 +13,9 @@ import pytest
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 import infeedd.jax
+import normalizing
+import views
+from infeedd.stream import Stream
 from support import (
     ROOT,
     connect,
@@ -53,7 +56,7 @@ def daemon():
         for name, steps in LAYOUTS.items()
     }
     pipelines["endless"] = pipeline(synthetic(1000, (64, 64)), batch_size=64, epochs="forever")
-    with serving(pipelines) as running:
+    with serving(pipelines | views.PIPELINES | normalizing.PIPELINES) as running:
         yield running
 
 
@@ -71,6 +74,25 @@ def test_restored_global_batches_are_the_plain_ones(daemon, layout, sharding):
             assert {name: array.shape for name, array in batch.items()} == batches.global_shapes
             for name, array in restore(batch).items():
                 np.testing.assert_array_equal(array, expected[name])
+
+
+@pytest.mark.parametrize("sharding", ["default", "one device", "explicit"])
+@pytest.mark.parametrize("name", views.PIPELINES)
+def test_restore_puts_views_after_the_rows(daemon, name, sharding):
+    with iterator(daemon, name, SHARDINGS[sharding]) as batches:
+        restored = jax.jit(batches.restore)(next(batches))
+        np.testing.assert_array_equal(restored["image"], views.plain_images(daemon))
+
+
+@pytest.mark.parametrize("kind", [AxisType.Auto, AxisType.Explicit])
+@pytest.mark.parametrize("shape", [(8,), (4, 2)])
+@pytest.mark.parametrize("layout", ["hwcn", "flat"])
+def test_the_default_sharding_is_over_the_mesh_that_is_set(daemon, layout, shape, kind):
+    mesh = Mesh(SHUFFLED.reshape(shape), ("a", "b")[: len(shape)], axis_types=(kind,) * len(shape))
+    with jax.set_mesh(mesh), iterator(daemon, layout) as batches:
+        weight = jax.device_put(np.uint8(1), NamedSharding(mesh, PartitionSpec()))
+        images = jax.jit(lambda batch, w: batches.restore(batch)["image"] * w)(next(batches), weight)
+        np.testing.assert_array_equal(images, read_all(daemon, "nhwc")[0]["image"])
 
 
 def test_the_sharding_follows_the_batch_axis(daemon):
@@ -112,6 +134,26 @@ def test_the_state_leaves_out_prefetched_batches(daemon, prefetch):
         assert [batch["_id"].tolist() for batch in batches] == rest
     with iterator(daemon, "nhwc", start_step=1) as batches:
         assert [batch["_id"].tolist() for batch in batches] == rest
+
+
+def test_a_move_that_fails_never_joins_batches_from_two_places(daemon, monkeypatch):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    with iterator(daemon, "endless", prefetch=2, start_step=5) as batches:
+        for move in lambda: batches.set_state(batches.get_state(10)), batches.reset:
+            next(batches)
+            before = batches.step
+            with pytest.raises(infeedd.StateError):
+                batches.set_state({**batches.get_state(0), "seed": 1})
+            assert batches.step == before
+            with monkeypatch.context() as patch:
+                patch.setattr(Stream, "open", interrupt)
+                with pytest.raises(KeyboardInterrupt):
+                    move()
+            step = batches.step
+            assert step == (0 if move == batches.reset else 10)
+            assert [int(next(batches)["_id"][0]) for _ in range(3)] == [64 * (step + i) for i in range(3)]
 
 
 def test_an_error_waits_for_the_batches_before_it(tmp_path):
@@ -185,3 +227,56 @@ def test_the_example_learns_and_resumes_exactly(tmp_path):
     assert train("parts", 50) == whole[:1]
     assert train("parts", 100) == ["resuming at step 50", whole[1]]
     assert int(whole[1].split()[-4]) >= 135
+
+
+def restored_images(daemon, name, sharding, step, **options):
+    with iterator(daemon, f"normalizing {name}", SHARDINGS[sharding], **options) as batches:
+        images = [np.asarray(step(batch, batches.restore)) for batch in batches]
+        return batches.element_spec["image"].dtype, [
+            (each.dtype, each.shape, each.tobytes()) for each in images
+        ]
+
+
+def only_restore(batch, restore):
+    return restore(batch)["image"]
+
+
+@pytest.mark.parametrize("name", normalizing.SENT_AS_BYTES | normalizing.SENT_FINISHED)
+def test_normalizing_on_the_device_gives_the_daemons_bits(daemon, name):
+    for sharding in ("replicas", "explicit"):
+        _, expected = restored_images(daemon, name, sharding, jax.jit(only_restore))
+        sent, images = restored_images(
+            daemon, name, sharding, jax.jit(only_restore), normalize_on_device=True
+        )
+        assert (sent == np.uint8) == (name in normalizing.SENT_AS_BYTES)
+        assert images == expected
+
+
+@pytest.mark.parametrize("name", ["in place", "nchw", "hwcn", "hwnc"])
+def test_normalizing_on_the_device_is_not_merged_with_the_models_arithmetic(daemon, name):
+    @jax.jit
+    def going_on(batch, restore):
+        image = only_restore(batch, restore).astype(np.float32)
+        return jax.numpy.nan_to_num(jax.numpy.stack([image + 0.3, image * 1.7]))
+
+    for step in (only_restore, going_on):
+        _, expected = restored_images(daemon, name, "default", step)
+        assert restored_images(daemon, name, "default", step, normalize_on_device=True)[1] == expected
+
+
+def test_normalizing_on_the_device_needs_the_batch_as_it_came(daemon):
+    with iterator(daemon, "normalizing nhwc", normalize_on_device=True) as batches:
+        batch = next(batches)
+        with pytest.raises(infeedd.InvalidArgumentError, match="_valid"):
+            batches.restore({"image": batch["image"]})
+        with pytest.raises(infeedd.InvalidArgumentError, match="Call it once"):
+            batches.restore(batches.restore(batch))
+
+
+def test_a_pipeline_with_a_jax_type():
+    steps = [infeedd.ops.cast(jax.numpy.bfloat16)]
+    built = infeedd.Pipeline(source=synthetic(count=16), batch_size=8, fields={"image": steps})
+    with infeedd.jax.Iterator(built) as batches, infeedd.load(built) as expected:
+        for batch, on_host in zip(batches, expected, strict=True):
+            assert batch["image"].dtype == jax.numpy.bfloat16
+            np.testing.assert_array_equal(batch["image"], on_host["image"])

@@ -60,6 +60,7 @@ def next_event(trainer):
 
 
 def expect(trainers, events):
+    assert events
     for event in events:
         assert [next_event(trainer) for trainer in trainers] == [event] * len(trainers)
 
@@ -97,8 +98,19 @@ def test_evaluation_gives_every_host_the_same_steps_and_each_sample_once():
         expect(trainers, [{"steps": 3, "ids": list(range(37))}, {"steps": 1, "ids": [0, 1, 2]}])
 
 
+def test_hosts_warn_if_partitions_are_a_multiple_of_the_hosts_but_not_of_the_blocks():
+    pipelines = {
+        f"{count} partitions": pipeline(
+            synthetic(160), batch_size=16, shuffle={"partitions": count, "window": "1MiB"}
+        )
+        for count in (2, 4, 8)
+    }
+    with serving(pipelines) as daemon, job(2, address=daemon.address, tasks=["partitions"]) as trainers:
+        expect(trainers, [{"warned": True}, {"warned": False}, {"warned": False}])
+
+
 @pytest.fixture(scope="module")
-def complaints():
+def complaints(tmp_path_factory):
     """What each of two processes says when the second strays in one way."""
     strays = {
         "transforms": ["train", {}],
@@ -109,11 +121,17 @@ def complaints():
         "nothing": ["plain", {}],
     }
     attempts = [[["plain", {}]] * len(strays), list(strays.values())]
+    labelled = {}
+    for process, name in enumerate(("ones", "twos")):
+        path = tmp_path_factory.mktemp(name) / "labels.npy"
+        np.save(path, np.full((32, 1), process + 1, np.int32))
+        labelled[name] = pipeline({"format": "npy", "path": str(path)}, feature="data", batch_size=16)
+        attempts[process].append([name, {}])
     with (
-        serving(PIPELINES) as daemon,
+        serving(PIPELINES | labelled) as daemon,
         job(2, address=daemon.address, tasks=["disagree"], attempts=attempts) as trainers,
     ):
-        return {name: [next_event(trainer)["error"] for trainer in trainers] for name in strays}
+        return {name: [next_event(trainer)["error"] for trainer in trainers] for name in (*strays, "labels")}
 
 
 @pytest.mark.parametrize(
@@ -123,9 +141,11 @@ def complaints():
         ("dataset", ["dataset_fingerprint"]),
         ("position", ["position is 0 in processes [0] and 48 in processes [1]"]),
         ("seed", ["seed is 0"]),
+        ("labels", ["content_digest"]),
     ],
 )
 def test_a_host_that_differs_stops_every_host(complaints, stray, facts):
+    assert complaints[stray]
     for complaint in complaints[stray]:
         assert_mentions(complaint, "DisagreementError", *facts)
 

@@ -6,6 +6,7 @@ import tensorflow as tf
 
 import infeedd
 import support
+import views
 from infeedd.tensorflow import dataset
 
 tf.config.set_logical_device_configuration(
@@ -21,8 +22,10 @@ def daemon():
     pipelines = {
         "eval": support.pipeline(SOURCE, LAYOUT),
         "train": support.pipeline(SOURCE, LAYOUT, shuffle=True, epochs="forever"),
+        "plain": support.pipeline(SOURCE, LAYOUT[:-1]),
+        "flat": support.pipeline(SOURCE, [*LAYOUT, "flatten"]),
     }
-    with support.serving(pipelines) as daemon:
+    with support.serving(pipelines | views.PIPELINES) as daemon:
         yield daemon
 
 
@@ -57,7 +60,8 @@ def test_a_resumed_dataset_has_what_is_left(daemon, step, batch_size):
     for start in ({"state": state}, {"start_step": step}):
         resumed = dataset("eval", address=daemon.address, batch_size=batch_size, **start)
         rest = support.read_all(daemon, "eval", batch_size=batch_size, **start)
-        assert (len(resumed), digest(resumed)) == (len(rest), digest(rest))
+        assert len(resumed) == len(rest)
+        assert [digest([batch]) for batch in resumed] == [digest([batch]) for batch in rest]
 
 
 def test_each_replica_of_a_strategy_gets_its_block(daemon):
@@ -89,6 +93,41 @@ def test_a_worker_reads_only_its_replicas_blocks(daemon):
     assert digest(batches) == digest(itertools.chain(*zip(*blocks, strict=True)))
 
 
+@pytest.mark.parametrize("shard", [(0, 1), ([0, 1], 2)], ids=["one block", "stacked"])
+@pytest.mark.parametrize("name", ["plain", "eval", "flat"])
+def test_restore_undoes_the_layout(daemon, name, shard):
+    batches = dataset(name, address=daemon.address, shard=shard)
+    plain = support.read_all(daemon, "plain")
+    for restore in (batches.restore, tf.function(batches.restore, jit_compile=True)):
+        assert digest(map(restore, batches)) == digest(plain)
+    assert batches.map(batches.restore).element_spec["image"].shape == (8, 4, 6, 12)
+    assert batches.restore({"other": 1}) == {"other": 1}
+
+
+@pytest.mark.parametrize("shard", [(0, 1), ([0, 1], 2)], ids=["one block", "stacked"])
+@pytest.mark.parametrize("name", views.PIPELINES)
+def test_restore_puts_views_after_the_rows(daemon, name, shard):
+    batches = dataset(name, address=daemon.address, shard=shard)
+    np.testing.assert_array_equal(batches.restore(next(iter(batches)))["image"], views.plain_images(daemon))
+
+
+def test_each_replica_restores_its_block(daemon):
+    strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+    batches = strategy.distribute_datasets_from_function(
+        lambda context: dataset("eval", context, address=daemon.address)
+    )
+    restore = dataset("eval", address=daemon.address, shard=(0, 2)).restore
+    step = tf.function(lambda batch: strategy.run(restore, (batch,)))
+    blocks = strategy.experimental_local_results(step(next(iter(batches))))
+    assert digest(blocks) == digest(support.read_all(daemon, "plain", shard=(each, 2))[0] for each in (0, 1))
+
+
+def test_restore_refuses_a_block_of_another_size(daemon):
+    restore = dataset("eval", tf.distribute.InputContext(1, 0, 2), address=daemon.address).restore
+    with pytest.raises(tf.errors.InvalidArgumentError, match="not compatible"):
+        restore(next(iter(dataset("eval", address=daemon.address))))
+
+
 def test_bad_arguments_raise_at_once(daemon):
     with pytest.raises(infeedd.NotFoundError):
         dataset("other", address=daemon.address)
@@ -104,3 +143,11 @@ def test_an_error_in_the_stream_is_not_taken_for_its_end(tmp_path):
     with support.serving({"p": broken}) as daemon, pytest.raises(tf.errors.UnknownError) as failure:
         list(dataset("p", address=daemon.address))
     support.assert_mentions(failure.value, "DataLossError", "broken.jpg")
+
+
+def test_a_pipeline_with_a_tensorflow_type():
+    built = infeedd.Pipeline(source=SOURCE, batch_size=8, fields={"image": [infeedd.ops.cast(tf.bfloat16)]})
+    with infeedd.load(built) as expected:
+        for batch, on_host in zip(dataset(built), expected, strict=True):
+            assert batch["image"].dtype == tf.bfloat16
+            np.testing.assert_array_equal(batch["image"], on_host["image"])

@@ -12,7 +12,9 @@ from torch.utils.data import DataLoader
 from torchdata.stateful_dataloader import StatefulDataLoader
 
 import infeedd
+import normalizing
 import support
+import views
 from infeedd.torch import Dataset
 
 SOURCE = support.synthetic(count=44, size=(8, 12))
@@ -22,6 +24,21 @@ PIPELINES = {
     "train": support.pipeline(SOURCE, FOLD, shuffle=True, epochs="forever"),
     "hwcn": support.pipeline(SOURCE, [*FOLD, {"transpose": "HWCN"}]),
     "flat": support.pipeline(SOURCE, [*FOLD, {"transpose": "HWNC"}, "flatten"]),
+    **views.PIPELINES,
+    **normalizing.PIPELINES,
+    "views of one channel": support.pipeline(
+        SOURCE,
+        fields={
+            "image": {
+                "views": 2,
+                "transforms": [
+                    "random_flip",
+                    {"slice": {"end": [None, None, None, None, 1]}},
+                    {"squeeze": "C"},
+                ],
+            }
+        },
+    ),
 }
 FORK = {"num_workers": 2, "multiprocessing_context": "fork"}
 SPAWN = {"num_workers": 2, "multiprocessing_context": "spawn"}
@@ -81,8 +98,8 @@ def test_tensors_lie_in_the_daemons_memory(daemon):
     batch = next(iter(Dataset("eval", daemon.address, transport="shm")))
     with open("/proc/self/maps") as maps:
         shared = [[int(end, 16) for end in line.split()[0].split("-")] for line in maps if "memfd:" in line]
-    for tensor in batch.values():
-        assert any(low <= tensor.data_ptr() < high for low, high in shared)
+    lent = [name for name in batch if any(low <= batch[name].data_ptr() < high for low, high in shared)]
+    assert lent == ["image"]  # Small fields are copied, so that keeping them holds no slot.
 
 
 @pytest.mark.parametrize("workers", [{}, FORK], ids=["direct", "fork"])
@@ -130,6 +147,14 @@ def test_a_state_is_the_iterators_and_restores_at_another_batch_size(daemon, tmp
 
     with pytest.raises(infeedd.StateError, match="seed"):
         Dataset("train", daemon.address, seed=9).load_state_dict(state)
+
+
+def test_a_dataset_pickled_with_its_released_attributes_reads_on(daemon):
+    state = dict(vars(Dataset("eval", daemon.address)))
+    state["_passes"] = state.pop("_reopenable")
+    dataset = Dataset.__new__(Dataset)
+    dataset.__setstate__(state)
+    assert contents(dataset) == expected(daemon, "eval")
 
 
 def test_a_state_at_the_end_restores_to_nothing(daemon):
@@ -194,6 +219,20 @@ def test_restore_undoes_the_layout(daemon, name, shard):
     assert torch.equal(dataset.restore(batch)["image"], plain["image"].permute(0, 3, 1, 2))
 
 
+@pytest.mark.parametrize("shard", [(0, 1), ([0, 1], 2)], ids=["one block", "stacked"])
+@pytest.mark.parametrize("name", views.PIPELINES)
+def test_restore_puts_channels_after_the_views(daemon, name, shard):
+    dataset, plain = Dataset(name, daemon.address, shard=shard), views.plain_images(daemon)
+    batch = next(iter(dataset))
+    np.testing.assert_array_equal(dataset.restore(batch, channels_first=False)["image"], plain)
+    np.testing.assert_array_equal(dataset.restore(batch)["image"], plain.transpose(0, 1, 4, 2, 3))
+
+
+def test_restore_takes_no_axis_of_a_mask_with_views_for_channels(daemon):
+    dataset = Dataset("views of one channel", daemon.address)
+    assert dataset.restore(next(iter(dataset)))["image"].shape == (8, 2, 8, 12)
+
+
 def test_ranks_without_a_process_group_are_refused(daemon, monkeypatch):
     monkeypatch.setenv("WORLD_SIZE", "2")
     with pytest.raises(infeedd.InvalidArgumentError, match="init_process_group"):
@@ -229,3 +268,30 @@ def test_two_ranks_share_each_global_batch(daemon, tmp_path, monkeypatch):
     assert first == second
     np.testing.assert_array_equal(first[0], [batch["_id"] for batch in expected(daemon, "eval")])
     assert first[1] == 44
+
+
+@pytest.mark.parametrize("shard", [(0, 1), ([3, 1, 2], 4)])
+@pytest.mark.parametrize("name", normalizing.SENT_AS_BYTES | normalizing.SENT_FINISHED)
+def test_normalizing_on_the_device_gives_the_daemons_bits(daemon, name, shard):
+    plain, asking = (
+        Dataset(f"normalizing {name}", daemon.address, shard=shard, timeout=0, normalize_on_device=asks)
+        for asks in (False, True)
+    )
+    for finished, batch in zip(plain, asking, strict=True):
+        assert (batch["image"].dtype == torch.uint8) == (name in normalizing.SENT_AS_BYTES)
+        image, expected = asking.restore(batch)["image"], plain.restore(finished)["image"]
+        assert (image.dtype, image.shape) == (expected.dtype, expected.shape)
+        assert torch.equal(image.flatten().view(torch.uint8), expected.flatten().view(torch.uint8))
+    assert not batch["_valid"].all()
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_pipeline_with_a_torch_type(workers):
+    built = infeedd.Pipeline(source=SOURCE, batch_size=8, fields={"image": [infeedd.ops.cast(torch.half)]})
+    dataset = Dataset(built)
+    gc.collect()
+    with infeedd.load(built) as expected:
+        loader = DataLoader(dataset, batch_size=None, num_workers=workers)
+        for batch, on_host in zip(loader, expected, strict=True):
+            assert batch["image"].dtype == torch.float16
+            np.testing.assert_array_equal(batch["image"], on_host["image"])

@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "config/yaml.h"
 
-enum { SAMPLES_AT_EACH_END = 4, MOST_FEATURES = 8 };
+enum { SAMPLES_AT_EACH_END = 4, MAX_FEATURES = 16 };
 
 static Text folder, data_path;
 
@@ -59,39 +59,42 @@ const char *fuzz_write_data(Bytes content) {
     return data_path.chars;
 }
 
-Dataset *fuzz_source(const char *format, Arena *arena) {
+Source *fuzz_source(const char *format, Arena *arena) {
     Problems problems = {.arena = arena};
-    const char *text = arena_printf(arena, "{format: %s, path: %s}", format, data_path.chars);
-    Value *source = yaml_read((Bytes){(const uint8_t *)text, strlen(text)}, (Place){"source"}, &problems);
-    return dataset_parse(source, &(Environment){FUZZ_MEMORY, {folder.chars, FUZZ_MEMORY}}, &problems);
+    // An image whose file_name is "data" is then the data file itself.
+    const char *images = strcmp(format, "coco") == 0 ? arena_printf(arena, "images: %s", folder.chars) : "";
+    const char *text = arena_printf(arena, "{format: %s, path: %s, %s}", format, data_path.chars, images);
+    Value *source =
+        yaml_read((Bytes){(const uint8_t *)text, strlen(text)}, (ConfigLocation){"source"}, &problems);
+    return source_parse(source, &(Environment){FUZZ_MEMORY, {folder.chars, FUZZ_MEMORY}}, &problems);
 }
 
-static void read_sample(const Dataset *dataset, uint64_t id) {
-    Scratch scratch = {&(Budget){.limit = FUZZ_MEMORY}, .is_optional = true};
+static void read_sample(const Source *source, uint64_t id) {
+    Scratch scratch = {&(Budget){.limit = FUZZ_MEMORY}};
     Record record;
     Error error;
     Text name;
-    bool ok = dataset_read(dataset, id, &record, &scratch, &error);
+    bool ok = source_read(source, id, &record, &scratch, &error);
     if (!ok)
         record_blame(&record, &error);
-    for (int i = 0; ok && i < MOST_FEATURES && dataset_feature_name(dataset, &record, i, &name); i++) {
+    for (int i = 0; ok && i < MAX_FEATURES && source_feature_name(source, &record, i, &name); i++) {
         Sample sample;
-        if (dataset_feature(dataset, &record, name.chars, &sample, &scratch, &error))
+        if (source_feature(source, &record, name.chars, &sample, &scratch, &error))
             sample_realize(&sample, &(SampleContext){.scratch = &scratch}, &error);
     }
     scratch_destroy(&scratch);
 }
 
-void fuzz_read(Dataset *dataset) {
+void fuzz_read(Source *source) {
     Error error;
-    if (dataset_open(dataset, &error)) {
-        assert(dataset->format->accepts_index(dataset->indexes));
-        for (uint64_t id = 0; id < dataset->sample_count && id < SAMPLES_AT_EACH_END; id++) {
-            read_sample(dataset, id);
-            read_sample(dataset, dataset->sample_count - 1 - id);
+    if (source_open(source, (Paths){0}, &error)) {
+        assert(file_source_dataset(source)->format->accepts_index(file_source_dataset(source)->indexes));
+        for (uint64_t id = 0; id < source->sample_count && id < SAMPLES_AT_EACH_END; id++) {
+            read_sample(source, id);
+            read_sample(source, source->sample_count - 1 - id);
         }
     }
-    dataset_close(dataset);
+    source_close(source);
 }
 
 void fuzz_format(const char *format, Bytes content) {
@@ -99,4 +102,14 @@ void fuzz_format(const char *format, Bytes content) {
     fuzz_write_data(content);
     fuzz_read(fuzz_source(format, &arena));
     arena_destroy(&arena);
+}
+
+void fuzz_decoder(const Op *op, const void *params, Bytes content) {
+    Scratch scratch = {&(Budget){.limit = FUZZ_MEMORY}};
+    SampleContext context = {.scratch = &scratch};
+    Sample sample = sample_from_bytes(fuzz_copy(content, &scratch));
+    Error error;
+    if (op->apply(params, &sample, &context, &error))
+        sample_realize(&sample, &context, &error);
+    scratch_destroy(&scratch);
 }

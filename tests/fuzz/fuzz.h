@@ -4,7 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "infeed/dataset.h"
+#include "infeed/formats/source_parse.h"
+#include "transforms/ops/op.h"
 
 #define FUZZ_MEMORY (16 * MIB)
 
@@ -16,15 +17,18 @@ uint64_t fuzz_take(Bytes *input, size_t width);
 // A copy with the slack that the daemon's buffers have.
 Bytes fuzz_copy(Bytes bytes, Scratch *scratch);
 
+// Runs a decoder, and makes all the elements of its result.
+void fuzz_decoder(const Op *op, const void *params, Bytes content);
+
 // Replaces the one data file, and all that was made from it. Returns its path.
 const char *fuzz_write_data(Bytes content);
 void fuzz_write(const char *path, Bytes content);
 
 // The data file as a source of that format, not yet open.
-Dataset *fuzz_source(const char *format, Arena *arena);
+Source *fuzz_source(const char *format, Arena *arena);
 
 // Opens it, and takes every feature of its first and last samples. Closes it again.
-void fuzz_read(Dataset *dataset);
+void fuzz_read(Source *source);
 
 // All three.
 void fuzz_format(const char *format, Bytes content);

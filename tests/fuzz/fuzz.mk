@@ -5,8 +5,7 @@ FUZZ_SECONDS ?= 600
 FUZZ_SEED ?= 0
 FUZZ_BUILD := $(BUILD)-fuzz
 FUZZ_PROGRAMS := $(notdir $(basename $(wildcard tests/fuzz/targets/*.c)))
-# `seek` is the image target, started from only those JPEGs that the seek index suits.
-FUZZ_RUNS := $(addprefix fuzz-,$(FUZZ_PROGRAMS) seek)
+FUZZ_RUNS := $(addprefix fuzz-,$(FUZZ_PROGRAMS))
 
 .PHONY: fuzz fuzzers $(FUZZ_RUNS)
 
@@ -22,16 +21,17 @@ $(BUILD)/fuzzers/%: $(BUILD)/tests/fuzz/targets/%.o $(BUILD)/tests/fuzz/fuzz.o $
 	@mkdir -p $(@D)
 	$(LINK) -fsanitize=fuzzer $(FUZZ_LINK_$*)
 
-FUZZ_LINK_config := -Wl,--wrap=dataset_open,--wrap=slurp
+FUZZ_LINK_config := -Wl,--wrap=dataset_open,--wrap=read_file
 $(BUILD)/fuzzers/rpc: $(PROTOS:.c=.o) $(patsubst %,$(BUILD)/daemon/%.o,\
-	handoff health messages reflection report service session sockets verdict)
+	$(addprefix rpc/,reflection shm_socket sockets) $(addprefix service/,health history messages service session state) \
+	monitor/bottleneck monitor/report)
 $(BUILD)/tests/fuzz/targets/rpc.o: | $(PROTOS)
 
 $(FUZZ_BUILD)/corpus/config.dict: tests/fuzz/seeds.py $(VENV)/has-test | $(BUILD)/infeedd
 	PYTHONPATH=tests/e2e TF_CPP_MIN_LOG_LEVEL=3 $(PYTHON) $< $(@D)
 
 $(FUZZ_RUNS): fuzz-%: fuzzers $(FUZZ_BUILD)/corpus/config.dict
-	@$(FUZZ_BUILD)/fuzzers/$(*:seek=image) $(FUZZ_BUILD)/corpus/$* -max_total_time=$(FUZZ_SECONDS) -timeout=20 \
+	@$(FUZZ_BUILD)/fuzzers/$* $(FUZZ_BUILD)/corpus/$* -max_total_time=$(FUZZ_SECONDS) -timeout=20 \
 		-seed=$(FUZZ_SEED) -artifact_prefix=$(FUZZ_BUILD)/$*- $(addprefix -dict=,$(wildcard $(FUZZ_BUILD)/corpus/$*.dict)) \
 		2>$(FUZZ_BUILD)/$*.log || { tail -n 60 $(FUZZ_BUILD)/$*.log; false; }
 	@echo "$*: $$(tail -n 1 $(FUZZ_BUILD)/$*.log)"

@@ -6,51 +6,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
-#include "transforms/kernels.h"
+#include "tests/kernels/trial.h"
 
-enum { TRIALS = 300, BUFFER_BYTES = 1 << 17, GUARD = 256, GUARD_BYTE = 0xA5, LONGEST = 1024, MOST_PAIRS = 4 };
-
-// Both runs of a trial draw the same numbers. A timed one always takes the usual value.
-typedef struct {
-    uint64_t state;
-    bool is_timed;
-    int variant;
-    uint8_t *out;
-    int64_t size, slack, row_bytes; // what must match, and what may be written after it
-    int64_t elements, elapsed_ns;
-} Trial;
-
-static int64_t between(Trial *trial, int64_t low, int64_t high) {
-    return low + (int64_t)(mix64(++trial->state) % (uint64_t)(high - low + 1));
-}
-
-static int64_t choose(Trial *trial, int64_t low, int64_t high, int64_t usual) {
-    return trial->is_timed ? usual : between(trial, low, high);
-}
-
-// Exactly as large as the kernel's contract allows, so that a sanitizer sees any read beyond it.
-static uint8_t *noise(Trial *trial, int64_t size) {
-    uint8_t *bytes = malloc(size + 1);
-    for (int64_t i = 0; i < size; i++)
-        bytes[i] = between(trial, 0, 255);
-    return bytes;
-}
-
-#define RUN(trial, call)                                         \
-    do {                                                         \
-        int64_t start = clock_now();                             \
-        for (int i_ = (trial)->is_timed ? 200 : 1; i_ > 0; i_--) \
-            (call);                                              \
-        (trial)->elapsed_ns = (clock_now() - start) / 200;       \
-    } while (0)
+enum { TRIALS = 300, BUFFER_BYTES = 1 << 17, GUARD = 256, GUARD_BYTE = 0xA5, LONGEST = 1024, MAX_PAIRS = 4 };
 
 // Variant 1 is exact. The weights overshoot about as much as a cubic's.
 static Filter random_filter(Trial *trial, int count, int inputs) {
     static int32_t first[LONGEST];
-    static int16_t high[2 * MOST_PAIRS * LONGEST], low[2 * MOST_PAIRS * LONGEST];
+    static int16_t high[2 * MAX_PAIRS * LONGEST], low[2 * MAX_PAIRS * LONGEST];
     Filter filter = {count,
-                     (int)choose(trial, 1, MOST_PAIRS, 1 + trial->variant),
+                     (int)choose(trial, 1, MAX_PAIRS, 1 + trial->variant),
                      (int)round_up(count, FILTER_GROUP),
                      first,
                      high,
@@ -93,8 +58,8 @@ static void try_resize_lanes(Trial *trial, const Kernels *table) {
 static void try_resize_column(Trial *trial, const Kernels *table) {
     int count = (int)choose(trial, 1, 200, 672), y = (int)between(trial, 0, 19);
     Filter filter = random_filter(trial, 20, 1);
-    int16_t *rows[2 * MOST_PAIRS];
-    for (int tap = 0; tap < 2 * MOST_PAIRS; tap++) {
+    int16_t *rows[2 * MAX_PAIRS];
+    for (int tap = 0; tap < 2 * MAX_PAIRS; tap++) {
         rows[tap] = malloc(count * sizeof(int16_t));
         for (int x = 0; x < count; x++)
             rows[tap][x] = (int16_t)(filter.low ? between(trial, 0, 255) : between(trial, -6000, 22000));
@@ -102,7 +67,7 @@ static void try_resize_column(Trial *trial, const Kernels *table) {
     trial->out += choose(trial, 0, 63, 0);
     RUN(trial, table->resize_column(trial->out, (const int16_t *const *)rows, count, &filter, y));
     trial->elements = trial->size = count;
-    for (int tap = 0; tap < 2 * MOST_PAIRS; tap++)
+    for (int tap = 0; tap < 2 * MAX_PAIRS; tap++)
         free(rows[tap]);
 }
 
@@ -155,6 +120,24 @@ static void try_copy_runs(Trial *trial, const Kernels *table) {
     free(in);
 }
 
+// The variant is the size of a run, or 0 for any.
+static void try_interleave(Trial *trial, const Kernels *table) {
+    int32_t rows[20];
+    int64_t size = trial->variant ? trial->variant : choose(trial, 2, KERNEL_SLACK, 12),
+            row_count =
+                choose(trial, 0, 1, 1) ? choose(trial, 1, 5, size == 2 ? 2 : 8) * 2 : between(trial, 1, 20),
+            count = choose(trial, 1, 70, 56), last_row = (row_count - 1) * count * size;
+    for (int64_t row = 0; row < row_count; row++)
+        rows[row] = (int32_t)choose(trial, 0, last_row, row * count * size);
+    uint8_t *in = noise(trial, last_row + count * size + KERNEL_SLACK);
+    trial->out += choose(trial, 0, 63, 0);
+    Interleave job = {trial->out, in, rows, row_count, count, size};
+    RUN(trial, table->interleave(&job));
+    trial->row_bytes = row_count * size;
+    trial->elements = trial->size = count * trial->row_bytes;
+    free(in);
+}
+
 static void try_pick(Trial *trial, const Kernels *table) {
     int width = 1 << trial->variant;
     int64_t count = choose(trial, 1, 100, LONGEST), stride = choose(trial, -2, 6, 3),
@@ -181,6 +164,22 @@ static void try_normalize(Trial *trial, const Kernels *table) {
     RUN(trial, (trial->variant ? table->normalize_to_bfloat16 : table->normalize_to_float32)(&job));
     trial->elements = count;
     trial->size = count * width;
+    free(in);
+}
+
+static void try_normalize_cycles(Trial *trial, const Kernels *table) {
+    float mean[2 * NORMALIZE_CYCLE], scale[2 * NORMALIZE_CYCLE];
+    for (int i = 0; i < NORMALIZE_CYCLE; i++) {
+        mean[i] = mean[i + NORMALIZE_CYCLE] = (float)between(trial, 0, 255000) / 1000;
+        scale[i] = scale[i + NORMALIZE_CYCLE] = 1000 / (float)between(trial, 1, 99000);
+    }
+    int64_t count = choose(trial, 0, 400, 96 * NORMALIZE_CYCLE);
+    trial->out += choose(trial, 0, 1, 0) * between(trial, 0, 16) * 2;
+    uint8_t *in = noise(trial, count);
+    Normalize job = {trial->out, in, mean, scale, count, choose(trial, 0, 1, 0)};
+    RUN(trial, table->normalize_cycles(&job));
+    trial->elements = count;
+    trial->size = count * 2;
     free(in);
 }
 
@@ -217,18 +216,32 @@ static const struct Subject {
     {"resize_column", try_resize_column, 0},
     {"resize_column exact", try_resize_column, 1},
     {"warp_row", try_warp_row, 0},
+    {"to_grey", try_to_grey, 0},
+    {"to_grey in place", try_to_grey, 1},
+    {"blend", try_blend, 0},
+    {"turn_hue", try_turn_hue, 0},
+    {"huffman_lanes", try_huffman_lanes, 0},
+    {"idct", try_idct, 0},
+    {"idct of any numbers", try_idct, 1},
+    {"ycc_to_rgb", try_ycc_to_rgb, 0},
+    {"ycc_to_rgb upsampled", try_ycc_to_rgb, 1},
     {"transpose x8", try_transpose, 0},
     {"transpose x16", try_transpose, 1},
     {"transpose x32", try_transpose, 2},
     {"transpose x64", try_transpose, 3},
     {"copy_runs short", try_copy_runs, 0},
     {"copy_runs long", try_copy_runs, 1},
+    {"interleave", try_interleave, 0},
+    {"interleave 2 bytes", try_interleave, 2},
+    {"interleave 6 bytes", try_interleave, 6},
+    {"interleave 24 bytes", try_interleave, 24},
     {"pick x8", try_pick, 0},
     {"pick x16", try_pick, 1},
     {"pick x32", try_pick, 2},
     {"pick x64", try_pick, 3},
     {"normalize_to_float32", try_normalize, 0},
     {"normalize_to_bfloat16", try_normalize, 1},
+    {"normalize_cycles", try_normalize_cycles, 0},
     {"to_bfloat16", try_to_bfloat16, 0},
     {"copy_out", try_copy_out, 0},
 };
@@ -250,9 +263,11 @@ static Trial run(const struct Subject *subject, const Kernels *table, uint64_t s
 static alignas(64) uint8_t expected[BUFFER_BYTES], actual[BUFFER_BYTES];
 
 static bool check(const struct Subject *subject, const char *level, uint64_t first_seed) {
+    bool has_output = false;
     for (uint64_t seed = first_seed; seed < first_seed + TRIALS; seed++) {
         run(subject, &kernels_plain, seed, false, expected);
         Trial trial = run(subject, &kernels, seed, false, actual);
+        has_output |= trial.size > 0 && trial.out[0] != GUARD_BYTE;
         if (memcmp(expected, actual, BUFFER_BYTES) == 0)
             continue;
         int64_t at = 0;
@@ -265,7 +280,9 @@ static bool check(const struct Subject *subject, const char *level, uint64_t fir
                expected[at], trial.size);
         return false;
     }
-    return true;
+    if (!has_output)
+        printf("%s at %s: no trial wrote anything\n", subject->name, level);
+    return has_output;
 }
 
 static void print_time(const struct Subject *subject, const char *level) {
@@ -304,7 +321,10 @@ int main(int argc, char **argv) {
                 ++*(check(subject, cpu_level_names[level], seed) ? &passed : &failed);
         }
     }
-    if (!is_timed)
-        printf("kernels: %d passed, %d failed\n", passed, failed);
-    return failed > 0;
+    if (is_timed)
+        return 0;
+    if (passed + failed == 0)
+        printf("Nothing was checked: this CPU runs none of the vector kernels.\n");
+    printf("kernels: %d passed, %d failed\n", passed, failed);
+    return failed > 0 || passed == 0;
 }

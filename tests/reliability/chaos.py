@@ -15,14 +15,19 @@ import subprocess
 import tempfile
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import infeedd
 import support
-from scene import BATCHES, LAST_SIGN, Client, Scene
+from scene import BATCHES, LAST_SIGN, PYTHON, TAKES_CTRL_C, Client, Scene
 
 # A waiting client speaks after a minute.
 LONGEST_SILENCE_S = 75
+# Unlike a TFRecord file, one of these that is cut off may keep the daemon from starting.
+UNOPENABLE = ["mixed/zstd.parquet", "mixed/data.arrow", "mixed/table.csv", "mixed/coco.json"]
+# A start cannot tell a worker that is killed or stopped from a function that crashes or hangs.
+WORKER_FAILURES = ["on the second try too", "did not return within"]
 
 
 # Each fault is a context, which lasts for a random while and then heals.
@@ -31,11 +36,19 @@ LONGEST_SILENCE_S = 75
 @contextlib.contextmanager
 def stop_client(scene, rng):
     client = rng.choice(scene.clients)
-    process = client.process
-    os.kill(process.pid, signal.SIGSTOP)
+    client.send(signal.SIGSTOP)
     yield
-    if process.is_alive():
-        os.kill(process.pid, signal.SIGCONT)
+    client.send(signal.SIGCONT)
+
+
+@contextlib.contextmanager
+def press_ctrl_c(scene, rng):
+    # Often, since a client is seldom inside next().
+    for client in rng.choices(scene.clients, k=500):
+        if client.counts[TAKES_CTRL_C]:
+            client.send(signal.SIGINT)
+        time.sleep(0.001)
+    yield
 
 
 @contextlib.contextmanager
@@ -61,7 +74,7 @@ def kill_daemon(scene, _):
 
 @contextlib.contextmanager
 def truncate_file(scene, rng):
-    path = scene.data / rng.choice(["records", "object"])
+    path = scene.data / rng.choice(["records", "object", *UNOPENABLE])
     content = path.read_bytes()
     size = rng.randrange(len(content))
     os.truncate(path, size)
@@ -94,14 +107,99 @@ def take_descriptors(scene, rng):
         resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE, (limit, limit))
 
 
-FAULTS = [stop_client, kill_clients, reload_daemon, kill_daemon, truncate_file, fill_disk, take_descriptors]
+@contextlib.contextmanager
+def hang_store(scene, _):
+    scene.store.hangs = True
+    (scene.data / "object").touch()  # What is cached of it is then of no use after a reload.
+    yield
+    scene.store.hangs = False
+    scene.reload()
+
+
+def pick_workers(scene, rng, stack):
+    """As descriptors, since the number of a worker that has ended may pass to another process."""
+    workers = []
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        for path in Path(f"/proc/{scene.daemon.pid}/task").glob("*/children"):
+            for child in path.read_text().split():
+                worker = os.pidfd_open(int(child))
+                stack.callback(os.close, worker)
+                if child in path.read_text().split() and rng.random() < 0.8:
+                    workers.append(worker)
+    return workers
+
+
+def send(workers, number):
+    for worker in workers:
+        with contextlib.suppress(ProcessLookupError):
+            signal.pidfd_send_signal(worker, number)
+
+
+@contextlib.contextmanager
+def calling_functions(scene):
+    """The other clients may all be waiting for something else, and an idle worker is never missed."""
+    state, digests = scene.references["python"]
+
+    def read():
+        with (
+            contextlib.suppress(infeedd.Error),
+            infeedd.Iterator("python", scene.addresses[0], state=state, timeout=0) as batches,
+        ):
+            for expected in digests:
+                assert support.digest([next(batches)]) == expected
+
+    with ThreadPoolExecutor(1) as pool:
+        reading = pool.submit(read)
+        yield
+        reading.result()
+
+
+@contextlib.contextmanager
+def kill_workers(scene, rng):
+    with calling_functions(scene):
+        for _ in range(rng.randint(1, 5)):
+            with contextlib.ExitStack() as stack:
+                send(pick_workers(scene, rng, stack), signal.SIGKILL)
+            time.sleep(rng.uniform(0, 0.3))
+    yield
+
+
+@contextlib.contextmanager
+def hang_workers(scene, rng):
+    with contextlib.ExitStack() as stack:
+        workers = pick_workers(scene, rng, stack)
+        send(workers, signal.SIGSTOP)
+        with calling_functions(scene):
+            time.sleep(PYTHON["timeout"] + 1)
+            send(workers, signal.SIGCONT)  # One that was importing has minutes left.
+    yield
+
+
+FAULTS = [
+    kill_workers,
+    hang_workers,
+    hang_store,
+    stop_client,
+    press_ctrl_c,
+    kill_clients,
+    reload_daemon,
+    kill_daemon,
+    truncate_file,
+    fill_disk,
+    take_descriptors,
+]
 
 
 def supervise(scene):
     """Restarts the daemon as systemd would, and checks the clients."""
     if scene.daemon.poll() is not None:
         # Anything else is a crash. A start may fail while a fault lasts.
-        assert scene.daemon.returncode in (-signal.SIGKILL, 1), scene.log.read_text()[-4000:]
+        status, log = scene.daemon.returncode, scene.log.read_text()[-4000:]
+        last_lines = "".join(log.splitlines()[-5:])
+        is_refused = status == 2 and any(cause in last_lines for cause in UNOPENABLE + WORKER_FAILURES)
+        # gRPC aborts if it has no descriptor to start with.
+        cannot_poll = status == -signal.SIGABRT and "wakeup fd" in log.splitlines()[-1]
+        assert status in (-signal.SIGKILL, 1) or is_refused or cannot_poll, log
         scene.daemon.communicate()
         scene.start_daemon()
     for client in scene.clients:
@@ -125,6 +223,7 @@ def wreak(scene, rng, seconds):
                 lasting.pop(rng.randrange(len(lasting))).close()
         for fault in lasting:
             fault.close()
+    assert len(done) == len(FAULTS), "not every fault was tried"
     return dict(done)
 
 
@@ -163,6 +262,8 @@ def main():
             await_recovery(scene)
             scene.finish()
             print(f"Faults: {faults}\nErrors: {scene.errors_by_kind()}")
+            log = scene.log.read_text()
+            print(f"Python workers: {log.count('in a new worker')} died, {log.count('did not return')} hung")
             print(f"All {scene.total(BATCHES)} batches were right.")
 
 

@@ -13,7 +13,7 @@ OWN_MOUNTS = unshare --mount $(if $(filter 0,$(shell id -u)),,--map-root-user)
 chaos: $(BUILD)/infeedd $(VENV)/has-test | $(BUILD)/packages-system
 	@if $(OWN_MOUNTS) true; then \
 		$(WITH_HELPERS) tests/cluster/only-loopback $(OWN_MOUNTS) $(PYTHON) tests/reliability/chaos.py $(CHAOS_ARGS); \
-	else echo "No disk can be mounted here, so the chaos run is skipped."; fi
+	else tools/skip "the chaos run cannot mount a disk here"; fi
 
 soak: $(BUILD)/infeedd $(VENV)/has-test
 	$(WITH_HELPERS) $(PYTHON) tests/reliability/soak.py $(SOAK_ARGS)
@@ -24,4 +24,4 @@ THREAD_OPTIONS := halt_on_error=1 ignore_noninstrumented_modules=1 suppressions=
 # The sanitizer needs fixed addresses, and its own memory would fail the test of a cache's size.
 test-threads: | $(BUILD)/packages-clang
 	TSAN_OPTIONS="$(THREAD_OPTIONS)" setarch -R $(MAKE) BUILD=$(BUILD)-threads SANITIZE=thread CC=clang CFLAGS="-O1 -g" \
-		test PYTEST_ARGS="$(THREAD_TESTS:%=tests/e2e/test_%.py) -k 'not full_cache' $(PYTEST_ARGS)"
+		test PYTEST_ARGS="$(THREAD_TESTS:%=tests/e2e/*/test_%.py) -k 'not full_cache' $(PYTEST_ARGS)"

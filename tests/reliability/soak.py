@@ -5,7 +5,6 @@ Two of the steady clients are stopped for three tenths of the time, one on each 
 """
 
 import argparse
-import os
 import signal
 import statistics
 import tempfile
@@ -17,7 +16,7 @@ from scene import BATCHES, ERRORS, Client, Scene
 
 PARTS, PAUSED_PARTS = 10, range(3, 6)
 RELOAD_EVERY_S = 10
-MOST_GROWTH_MIB, MOST_NEW_DESCRIPTORS = 4, 4
+MAX_GROWTH_MIB, MAX_NEW_DESCRIPTORS = 4, 4
 
 
 def watch(scene, seconds):
@@ -44,7 +43,7 @@ def main():
         paused, parts = scene.clients[:2], []
         for part in range(PARTS):
             for client in paused:
-                os.kill(client.process.pid, signal.SIGSTOP if part in PAUSED_PARTS else signal.SIGCONT)
+                client.send(signal.SIGSTOP if part in PAUSED_PARTS else signal.SIGCONT)
             parts.append(watch(scene, minutes * 60 / PARTS))
             (mib, descriptors), minute = parts[-1], (part + 1) * minutes / PARTS
             print(f"minute {minute:g}: {mib:.1f} MiB, {descriptors:.0f} descriptors", flush=True)
@@ -54,8 +53,8 @@ def main():
         print(f"{scene.total(BATCHES)} batches, {streams} streams and {reloads:.0f} reloads.")
         assert scene.total(ERRORS) == 0, scene.errors.read_text()
         # The first parts fill the caches and the allocator's arenas.
-        assert parts[-1][0] < parts[2][0] + MOST_GROWTH_MIB, "the memory grows"
-        assert parts[-1][1] < parts[2][1] + MOST_NEW_DESCRIPTORS, "the descriptors grow"
+        assert parts[-1][0] < parts[2][0] + MAX_GROWTH_MIB, "the memory grows"
+        assert parts[-1][1] < parts[2][1] + MAX_NEW_DESCRIPTORS, "the descriptors grow"
 
 
 if __name__ == "__main__":

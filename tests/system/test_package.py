@@ -66,7 +66,8 @@ def test_the_installed_program_and_client_run_the_main_job(prefix, client, tmp_p
     assert digest == hashlib.sha256(images.tobytes()).hexdigest()
 
     def files_of(folder):
-        return {path.relative_to(folder) for path in folder.glob("infeedd/**/*.py*") if path.suffix != ".pyc"}
+        paths = support.paths_in(folder, "infeedd/**/*.py*")
+        return {path.relative_to(folder) for path in paths if path.suffix != ".pyc"}
 
     assert files_of(client) == files_of(support.ROOT / "client")
 
@@ -78,7 +79,8 @@ def test_destdir_stays_out_of_the_files_and_an_edited_configuration_is_kept(tmp_
     install(f"DESTDIR={tmp_path}", "PREFIX=/opt/feed")
     assert config.read_text() == "edited"
     unit = (tmp_path / "opt/feed/lib/systemd/system/infeedd.service").read_text()
-    assert "\nExecStart=/opt/feed/bin/infeedd serve -c /etc/infeedd/infeedd.yaml\n" in unit
+    command = "/opt/feed/bin/infeedd serve -c /etc/infeedd/infeedd.yaml --set on_missing_data=wait"
+    assert f"\nExecStart={command}\n" in unit
     assert (tmp_path / "opt/feed/share/infeedd/proto/infeedd/v1/infeed.proto").exists()
 
 

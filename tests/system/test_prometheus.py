@@ -25,6 +25,7 @@ SYMPTOMS = {
         ("infeedd_threads", "2x30", "2x30"),
     ],
     "InfeeddHoldsBackTraining": [('infeedd_streams_bound{by="cpu"}', "0x26 1 1 0 0", "1x24 0 1x4")],
+    "InfeeddStorageHangs": [("infeedd_stalled_read_seconds", "0x29 30", "0x25 60+60x4")],
     "InfeeddStreamsFail": [("infeedd_stream_errors_total", "1x30", "0x25 1x4")],
     "InfeeddRefusesStreams": [("infeedd_refused_streams_total", "1x30", "0x25 1x4")],
     "InfeeddBadSamples": [
@@ -95,13 +96,16 @@ def test_promtool_accepts_the_metrics_and_the_rules(scraped):
 @pytest.mark.parametrize("panel", DASHBOARD["panels"], ids=lambda panel: panel["title"])
 def test_every_dashboard_query_returns_data(scraped, panel):
     variables = {"$instance": scraped.metrics, "$pipeline": "train", "$__rate_interval": "5m"}
+    assert panel["targets"]
     for target in panel["targets"]:
         expression = re.sub(r"\$\w+", lambda name: variables[name[0]], target["expr"])
         assert scraped.query(expression), expression
 
 
 def test_the_dashboards_menus_have_entries(scraped):
-    for menu in DASHBOARD["templating"]["list"][1:]:
+    menus = DASHBOARD["templating"]["list"][1:]
+    assert menus
+    for menu in menus:
         metric, label = re.fullmatch(r"label_values\((\w+), (\w+)\)", menu["query"]).groups()
         assert scraped.query(f'{metric}{{{label}!=""}}')
 

@@ -2,7 +2,9 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 
@@ -20,6 +22,11 @@ with infeedd.Iterator(sys.argv[1], transport="shm") as batches:
 DIGEST = """
 import sys, infeedd, support
 print(support.digest(infeedd.Iterator(sys.argv[1], transport="shm", timeout=0)))
+"""
+FIRST_VALUE = """
+import sys, infeedd
+with infeedd.Iterator(sys.argv[1], timeout=0) as batches:
+    print(next(batches)["image"][0])
 """
 
 
@@ -92,6 +99,38 @@ def test_io_uring_and_shared_memory_work_under_the_filter(host, folder, tmp_path
     assert "uring reads" in host.log().splitlines()[-1]
     helpers = f"PYTHONPATH={support.ROOT}/client:{support.ROOT}/tests/e2e"
     assert host.output("env", helpers, sys.executable, "-c", DIGEST, "train").strip() == expected
+
+
+def test_python_workers_run_confined_follow_a_reload_and_end_with_the_service(host):
+    # This interpreter may lie in a home folder that the service's user cannot enter.
+    for folder, name in (sys.base_prefix, "python"), (Path(np.__file__).parents[1], "packages"):
+        host.output("mount", "--mkdir", "--bind", "-o", "ro", folder, f"/mnt/{name}")
+    host.override("Environment=LD_LIBRARY_PATH=/mnt/python/lib PYTHONPATH=/mnt/packages")
+
+    def serve(number):
+        host.write("/etc/infeedd/own.py", f"def f(label, rng): return {number}")
+        assert host.systemctl("reload") == 0, host.log()
+
+    def served():
+        return host.attempt(sys.executable, "-c", FIRST_VALUE, "train").stdout.strip()
+
+    def workers():
+        return host.output("sh", "-c", f"cat /proc/{host.show('MainPID')}/task/*/children").split()
+
+    assert host.systemctl("restart") == 0, host.log()
+    pipelines = {"train": support.pipeline(support.synthetic(), [{"python": "own:f"}], feature="label")}
+    configure(
+        host, pipelines, python={"executable": f"/mnt/python/bin/{Path(sys.executable).resolve().name}"}
+    )
+    for number in 1, 2:
+        wait_until(lambda: host.show("ActiveState") == "active")
+        serve(number)
+        wait_until(lambda number=number: served() == str(number))
+    worker = workers()[-1]
+    support.assert_mentions(host.output("cat", f"/proc/{worker}/status"), "Seccomp:\t2", "NoNewPrivs:\t1")
+    assert host.systemctl("stop") == 0
+    assert host.show("Result") == "success"
+    assert not host.path(f"/proc/{worker}").exists()
 
 
 def test_only_the_group_may_connect(host):

@@ -1,7 +1,7 @@
 // What the layout planner makes of a chain.
 #include "tests/unit/unit.h"
-#include "transforms/chain.h"
-#include "transforms/pass.h"
+#include "transforms/layout/pass.h"
+#include "transforms/ops/chain.h"
 
 #define TO_BFLOAT16 "{normalize: imagenet}, {cast: bfloat16}"
 
@@ -19,7 +19,7 @@ TEST(chains_reduce_to_the_simplest_pass) {
          "1 pass: transpose x8 (lines of 128), normalize uint8 to bfloat16;", 0},
         {128, "[{space_to_depth: 2}, {transpose: HWCN}, {cast: float32}]",
          "1 pass: transpose x8 (lines of 128), cast uint8 to float32;", 0},
-        {8, "[{space_to_depth: 2}, {transpose: auto}]", "1 pass: runs x8 (lines of 6);", 0},
+        {8, "[{space_to_depth: 2}, {transpose: auto}]", "1 pass: interleave x8 (16 rows, runs of 6);", 0},
         {128, "[{transpose: NCHW}]", "1 pass: pick x8", 0},
         {32, "[{pad: [[0, 0], [3, 3], [3, 3], [0, 0]]}, {space_to_depth: 2}, {transpose: HWCN}]",
          "1 pass: transpose x8 (lines of 32), pad;", 230 * 230},

@@ -1,4 +1,4 @@
-#include "infeed/stream.h"
+#include "infeed/engine/stream.h"
 
 #include <pthread.h>
 #include <unistd.h>
@@ -7,7 +7,7 @@
 
 typedef struct {
     Arena arena;
-    Shared owner;
+    RefCount owner;
     Pipeline pipeline;
     Pool *pool;
 } Fixture;
@@ -78,6 +78,27 @@ TEST(a_stream_can_close_in_the_middle_of_its_work) {
     tear_down(&fixture);
 }
 
+TEST(many_streams_all_get_turns_while_others_close) {
+    enum { STREAMS = 16 };
+    Fixture fixture;
+    Error error;
+    Stream *streams[STREAMS];
+    set_up(&fixture, GIB);
+    for (int i = 0; i < STREAMS; i++)
+        streams[i] = open_stream(&fixture, 2, &error);
+    for (int i = 0; i < STREAMS; i++)
+        assert_true(stream_ask(streams[i], i % 6, &error) && stream_ask(streams[i], 0, &error));
+    for (int i = STREAMS - 1; i >= 0; i--) {
+        const Batch *batch;
+        if (i % 2 == 0) {
+            assert_int_equal(stream_next(streams[i], true, &batch, &error), NEXT_READY);
+            assert_int_equal(first_label(batch), i % 6 * 16);
+        }
+        stream_close(streams[i]);
+    }
+    tear_down(&fixture);
+}
+
 static void *unpin_late(void *stream) {
     usleep(50000);
     stream_unpin(stream);
@@ -111,5 +132,6 @@ TEST(short_memory_gives_fewer_slots_and_then_a_refusal) {
 
 RUN_TESTS(cmocka_unit_test(steps_come_as_asked_and_stop_while_slots_are_held),
           cmocka_unit_test(a_stream_can_close_in_the_middle_of_its_work),
+          cmocka_unit_test(many_streams_all_get_turns_while_others_close),
           cmocka_unit_test(the_pool_outlives_a_stream_that_another_thread_still_pins),
           cmocka_unit_test(short_memory_gives_fewer_slots_and_then_a_refusal))

@@ -12,6 +12,9 @@
 
 #include "config/yaml.h"
 
+// cmocka counts a skip as success, and a unit test needs nothing that a machine could lack.
+#undef skip
+
 #define TEST(name) static void name(void **state __attribute__((unused)))
 
 #define RUN_TESTS(...)                                    \
@@ -26,5 +29,6 @@ static inline void assert_contains(const char *text, const char *part) {
 }
 
 static inline Value *parse_yaml(const char *text, Problems *problems) {
-    return yaml_read((Bytes){(const uint8_t *)text, strlen(text)}, (Place){"t.yaml", NULL, 1, 1}, problems);
+    return yaml_read((Bytes){(const uint8_t *)text, strlen(text)}, (ConfigLocation){"t.yaml", NULL, 1, 1},
+                     problems);
 }

@@ -10,6 +10,7 @@ import numpy as np
 from jax.sharding import NamedSharding, PartitionSpec
 
 from infeedd import errors
+from infeedd.jax.placement import current_mesh
 
 _MESSAGE_BYTES = 4096
 _LONGEST_ERROR = 300
@@ -21,7 +22,9 @@ def _gather(mesh: Any, facts: dict[str, Any]) -> dict[int, dict[str, Any]]:
     rows = jax.make_array_from_callback(
         (mesh.size, _MESSAGE_BYTES), NamedSharding(mesh, PartitionSpec(mesh.axis_names)), lambda _: row
     )
-    gathered = jax.jit(lambda x: x, out_shardings=NamedSharding(mesh, PartitionSpec()))(rows)
+    # The job may have set another mesh, which jit would insist on.
+    with contextlib.nullcontext() if current_mesh() is None else jax.set_mesh(mesh):
+        gathered = jax.jit(lambda x: x, out_shardings=NamedSharding(mesh, PartitionSpec()))(rows)
     return {
         device.process_index: json.loads(text.tobytes())
         for device, text in zip(mesh.devices.flat, np.asarray(gathered.addressable_data(0)), strict=True)
@@ -29,10 +32,12 @@ def _gather(mesh: Any, facts: dict[str, Any]) -> dict[int, dict[str, Any]]:
 
 
 def _describe(name: str, by_process: dict[int, dict[str, Any]]) -> str | None:
+    """How the processes differ in one fact. Those that do not know it are left out."""
     holders: dict[Any, list[int]] = {}
     for process, facts in sorted(by_process.items()):
-        holders.setdefault(facts[name], []).append(process)
-    if len(holders) == 1:
+        if facts.get(name) is not None:
+            holders.setdefault(facts[name], []).append(process)
+    if len(holders) <= 1:
         return None
     return f"{name} is " + " and ".join(f"{value!r} in processes {where}" for value, where in holders.items())
 

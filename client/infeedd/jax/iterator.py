@@ -1,7 +1,7 @@
 """The batches of one pipeline as global arrays."""
 
 import collections
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from infeedd import errors
@@ -9,16 +9,18 @@ from infeedd.iterator import Iterator as HostIterator
 from infeedd.jax.agreement import agreeing
 from infeedd.jax.placement import Placement
 from infeedd.jax.restore import Restore
-from infeedd.roster import Addresses
+from infeedd.pipeline import Pipeline
+from infeedd.resolver import Addresses
+from infeedd.state import normalized_on_device
 
 
 class Iterator:
     """Yields dicts of global `jax.Array`s. Every process of the mesh makes one, at the same point.
 
     Args:
-        pipeline: A name under `pipelines` in the daemon's configuration.
+        pipeline: A name under `pipelines` in the daemon's configuration, or a Pipeline.
         sharding: How the batch axis is split, such as `NamedSharding(mesh, PartitionSpec("data"))`.
-            Default: over all devices.
+            Default: over all axes of the mesh of `jax.set_mesh`, or else over `jax.devices()`.
         address: As for `infeedd.Iterator`.
         prefetch: How many batches are on their way to the devices beyond the one just yielded.
         options: The other keywords of `infeedd.Iterator`, except `shard`.
@@ -26,7 +28,7 @@ class Iterator:
 
     def __init__(
         self,
-        pipeline: str,
+        pipeline: str | Pipeline,
         sharding: Any = None,
         address: Addresses | None = None,
         *,
@@ -46,6 +48,7 @@ class Iterator:
             self._host = host = HostIterator(
                 pipeline, address, shard=(placement.blocks, placement.block_count), **options
             )
+        placement.warn_of_split_partitions(host.opened.order)
 
         self.element_spec = {name: placement.describe(spec) for name, spec in host.element_spec.items()}
         """A `jax.ShapeDtypeStruct` for each global array, with its sharding."""
@@ -94,13 +97,11 @@ class Iterator:
 
     def set_state(self, state: Mapping[str, Any]) -> None:
         with agreeing(self._placement.mesh, self._facts):
-            self._host.set_state(state)
-            self._forget()
+            self._move(lambda: self._host.set_state(state))
 
     def reset(self) -> None:
         """Goes back to the stream's very first batch."""
-        self._host.reset()
-        self._forget()
+        self._move(self._host.reset)
 
     def close(self) -> None:
         self._closed = True
@@ -113,7 +114,24 @@ class Iterator:
         self.close()
 
     def _facts(self) -> dict[str, Any]:
-        return {**self._host.identity, "position": self.get_state()["position"]}
+        return {
+            **self._host.identity,
+            "content_digest": self._host.opened.content_digest or None,
+            "position": self.get_state()["position"],
+            # As a number, since the facts have little room.
+            "the number of fields left to normalize_on_device": len(normalized_on_device(self._host.opened)),
+        }
+
+    def _move(self, move_host: Callable[[], None]) -> None:
+        before = self._host.get_state()["position"]
+        try:
+            move_host()
+        except BaseException:
+            # It may have moved, and only then have failed to reach the daemon.
+            if self._host.get_state()["position"] != before:
+                self._forget()
+            raise
+        self._forget()
 
     def _forget(self) -> None:
         self._ahead.clear()

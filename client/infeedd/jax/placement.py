@@ -1,6 +1,9 @@
 """Which device holds which block of a batch."""
 
+import collections
 import math
+import re
+import warnings
 from typing import Any
 
 import jax
@@ -10,8 +13,17 @@ from infeedd.errors import InvalidArgumentError
 from infeedd.spec import TensorSpec
 
 
+def current_mesh() -> Any:
+    """The mesh of `jax.set_mesh`, or None. The last JAX for Python 3.10 has no call that tells."""
+    mesh = jax.sharding.get_mesh() if hasattr(jax.sharding, "get_mesh") else None
+    return None if mesh is None or mesh.empty else mesh
+
+
 def _as_named(sharding: Any) -> Any:
     if sharding is None:
+        # A jitted function refuses arrays whose devices are in another order than its mesh's.
+        if (mesh := current_mesh()) is not None:
+            return NamedSharding(mesh, PartitionSpec(mesh.axis_names))
         return NamedSharding(Mesh(jax.devices(), "batch"), PartitionSpec("batch"))
     if isinstance(sharding, jax.sharding.SingleDeviceSharding):
         return NamedSharding(Mesh(list(sharding.device_set), "batch"), PartitionSpec())
@@ -47,6 +59,25 @@ class Placement:
         return NamedSharding(
             self.mesh, PartitionSpec(*[None] * axis, self._over), memory_kind=self._memory_kind
         )
+
+    def warn_of_split_partitions(self, order: str) -> None:
+        """A host fetches all of a partition even if it holds only some of that partition's rows."""
+        if not (named := re.match(r"partitions-v\d+-(\d+)", order)):
+            return
+        count = int(named[1])
+        # Slices of the batch that lie within one block and one partition.
+        slices = math.lcm(count, self.block_count)
+        per_block, per_partition = slices // self.block_count, slices // count
+        held = collections.Counter(
+            (block * per_block + i) // per_partition for block in self.blocks for i in range(per_block)
+        )
+        if min(held.values()) < per_partition:
+            warnings.warn(
+                f"this process holds only a part of some of the shuffle's {count} partitions, so several "
+                f"hosts fetch the same data. Make partitions a multiple of {self.block_count}, the number "
+                "of devices along the batch axis",
+                stacklevel=3,
+            )
 
     def describe(self, stacked: TensorSpec) -> Any:
         """The global array of a field. Blocks without a batch axis cannot be joined, so they are stacked."""

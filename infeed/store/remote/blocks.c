@@ -1,31 +1,47 @@
 #include "infeed/store/remote/blocks.h"
 
 #include <stdlib.h>
+#include <sys/statvfs.h>
 
 #include "base/log.h"
 #include "base/text.h"
 
-#define LARGEST_FILE (4096 * GIB)
+#define MAX_FILE_BYTES (4096 * GIB)
 
-enum { FEWEST_BLOCKS = 16, GROWTH_BLOCKS = 64 };
+enum { MIN_BLOCKS = 16, GROWTH_BLOCKS = 64 };
+
+// A fifth of the disk stays free, since Kubernetes evicts pods below 15%. On a disk that is nearly that full
+// already, half of what there is stays free. Some file systems give no figures.
+static void fit_to_disk(Blocks *blocks) {
+    struct statvfs disk;
+    if (fstatvfs(blocks->entry.lock, &disk) != 0 || disk.f_blocks == 0)
+        return;
+    int64_t total = size_multiply((int64_t)disk.f_blocks, (int64_t)disk.f_frsize) / BLOCK_BYTES,
+            usable =
+                size_multiply((int64_t)disk.f_bavail, (int64_t)disk.f_frsize) / BLOCK_BYTES + blocks->count,
+            room = max64(usable - min64(total / 5, usable / 2), max64(blocks->count, MIN_BLOCKS));
+    blocks->capacity = min64(blocks->capacity, room);
+}
 
 bool blocks_open(Blocks *blocks, const CacheOptions *options, Error *error) {
     // The rest of the folder is for indexes and unpacked files.
-    int64_t most = clamp64(options->limit / 4 * 3, FEWEST_BLOCKS * BLOCK_BYTES, LARGEST_FILE) / BLOCK_BYTES;
-    *blocks = (Blocks){.all = calloc(most, sizeof(Block)),
-                       .by_hash = calloc(most, sizeof(Block *)),
-                       .most = most,
-                       .capacity = most};
+    int64_t max_count =
+        clamp64(options->limit / 4 * 3, MIN_BLOCKS * BLOCK_BYTES, MAX_FILE_BYTES) / BLOCK_BYTES;
+    *blocks = (Blocks){.all = calloc(max_count, sizeof(Block)),
+                       .by_hash = calloc(max_count, sizeof(Block *)),
+                       .max_count = max_count,
+                       .capacity = max_count};
     list_init(&blocks->by_age);
     CacheOptions own = {arena_strdup(&blocks->arena, options->folder), options->limit};
     cache_open(&blocks->entry, &own, 0, &blocks->arena);
+    fit_to_disk(blocks);
     return ((blocks->all && blocks->by_hash) || FAIL_NO_MEMORY(error)) &&
-           (draft_open(&blocks->file, &blocks->entry, blocks->entry.path, error) ||
+           (atomic_file_open(&blocks->file, &blocks->entry, blocks->entry.path, error) ||
             FAIL_AT(error, "remote files are read through the cache"));
 }
 
 void blocks_close(Blocks *blocks) {
-    draft_close(&blocks->file);
+    atomic_file_close(&blocks->file);
     cache_close(&blocks->entry);
     arena_destroy(&blocks->arena);
     free(blocks->all);
@@ -33,7 +49,7 @@ void blocks_close(Blocks *blocks) {
 }
 
 static Block **link_to(const Blocks *blocks, uint64_t object, int64_t number) {
-    Block **link = &blocks->by_hash[mix64(object + (uint64_t)number) % (uint64_t)blocks->most];
+    Block **link = &blocks->by_hash[mix64(object + (uint64_t)number) % (uint64_t)blocks->max_count];
     while (*link && ((*link)->object != object || (*link)->number != number))
         link = &(*link)->next;
     return link;
@@ -56,8 +72,8 @@ void blocks_remove(Blocks *blocks, Block *block) {
 
 // The disk's room is taken here, so that writing a block cannot run out of it.
 static bool grow(Blocks *blocks, Error *error) {
-    int64_t more = min64(blocks->count ? GROWTH_BLOCKS : FEWEST_BLOCKS, blocks->capacity - blocks->count);
-    if (!draft_reserve(&blocks->file, blocks->count * BLOCK_BYTES, more * BLOCK_BYTES, error)) {
+    int64_t more = min64(blocks->count ? GROWTH_BLOCKS : MIN_BLOCKS, blocks->capacity - blocks->count);
+    if (!atomic_file_reserve(&blocks->file, blocks->count * BLOCK_BYTES, more * BLOCK_BYTES, error)) {
         if (blocks->count == 0)
             return false;
         blocks->capacity = blocks->count;
@@ -66,6 +82,10 @@ static bool grow(Blocks *blocks, Error *error) {
         return true;
     }
     blocks->count += more;
+    fit_to_disk(blocks); // others write to it too
+    if (blocks->count == blocks->capacity && blocks->capacity < blocks->max_count)
+        log_info("the cache of remote files stays at %s, to leave room on its disk",
+                 text_size(blocks->count * BLOCK_BYTES).chars);
     for (int64_t i = 1; i <= more; i++)
         set_free(blocks, &blocks->all[blocks->count - i]);
     return true;

@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 
 #include "base/list.h"
-#include "infeed/store/draft.h"
+#include "infeed/store/atomic_file.h"
 
 #define BLOCK_BYTES (64 * KIB)
 
@@ -23,9 +23,9 @@ typedef struct Block {
 typedef struct {
     Arena arena;
     CacheEntry entry;
-    Draft file;
+    AtomicFile file;
     Block *all, **by_hash, *free;
-    int64_t most, capacity, count; // the capacity falls when the disk is full
+    int64_t max_count, capacity, count; // the capacity falls when the disk runs short
     List by_age;
 } Blocks;
 

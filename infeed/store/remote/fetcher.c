@@ -5,17 +5,20 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/shared.h"
+#include "base/refcount.h"
 #include "infeed/store/remote/blocks.h"
-#include "infeed/store/remote/remote.h"
 
 // 16 MiB. A longer range is quicker over several connections.
-enum { MOST_BLOCKS = 256 };
+enum { MAX_BLOCKS = 256 };
+
+// In sixteenths. Some room always stays for the reads that workers wait for.
+enum { SHARE_AHEAD = 14, SHARE_AWAITED = 15 };
 
 // One request, for blocks that follow each other.
 typedef struct Fetch {
-    Shared shared; // its fetcher, and the reads that wait for it
+    RefCount refcount; // its fetcher, and the reads that wait for it
     List in_queue;
+    Fetcher *fetcher;
     const DataFile *file;
     int64_t first, count;
     _Atomic int64_t loaded;
@@ -30,16 +33,28 @@ static Blocks cache;
 static int user_count;
 static int64_t loading_count;
 
-static void destroy(Shared *shared) {
-    free(CONTAINER_OF(shared, Fetch, shared));
+static void destroy(RefCount *refcount) {
+    free(CONTAINER_OF(refcount, Fetch, refcount));
+}
+
+static void count_loading(Fetcher *fetcher, int64_t change) {
+    fetcher->loading_count += change;
+    loading_count += change;
+}
+
+// How many more blocks a source may wait for. It gets only a share of what the other sources have left, so
+// one whose server hangs never holds them all.
+static int64_t allowance(const Fetcher *fetcher, int64_t sixteenths) {
+    int64_t left = cache.capacity - (loading_count - fetcher->loading_count);
+    return max64(left * sixteenths / 16, 1) - fetcher->loading_count;
 }
 
 static void end_fetch(Fetch *fetch) {
-    for (int64_t i = fetch->loaded; i < fetch->count; i++, loading_count--)
+    for (int64_t i = fetch->loaded; i < fetch->count; i++, count_loading(fetch->fetcher, -1))
         blocks_remove(&cache, fetch->blocks[i]);
     list_remove(&fetch->in_queue);
     fetch->has_ended = true;
-    shared_release(&fetch->shared);
+    refcount_release(&fetch->refcount);
 }
 
 static bool store_part(void *untyped, int64_t offset, Bytes bytes, Error *error) {
@@ -58,7 +73,7 @@ static bool store_part(void *untyped, int64_t offset, Bytes bytes, Error *error)
         if (offset % BLOCK_BYTES == 0 || offset == fetch->file->size) {
             pthread_mutex_lock(&lock);
             block->fetch = NULL;
-            loading_count--;
+            count_loading(fetch->fetcher, -1);
             fetch->loaded++;
             pthread_mutex_unlock(&lock);
         }
@@ -81,12 +96,12 @@ static void *run_fetches(void *untyped) {
         fetcher->idle_count--;
         pthread_mutex_unlock(&lock);
         int64_t first = fetch->first * BLOCK_BYTES;
-        bool ok =
-            remote_read(fetch->file, first, min64(first + fetch->count * BLOCK_BYTES, fetch->file->size),
-                        store_part, fetch, &fetch->failure);
+        bool ok = server_read(fetcher->server, fetch->file, first,
+                              min64(first + fetch->count * BLOCK_BYTES, fetch->file->size), store_part, fetch,
+                              &fetch->failure);
         pthread_mutex_lock(&lock);
         fetcher->idle_count++;
-        if (ok || fetch->file->object->remote->client.is_stopping)
+        if (ok || fetcher->server->client.is_stopping)
             fetch->failure.kind = ERROR_NONE;
         end_fetch(fetch);
     }
@@ -103,8 +118,10 @@ static bool add_thread(Fetcher *fetcher, Error *error) {
     return true;
 }
 
-bool fetcher_open(Fetcher *fetcher, int connections, const CacheOptions *options, Error *error) {
-    *fetcher = (Fetcher){.has_work = PTHREAD_COND_INITIALIZER, .most_threads = connections};
+bool fetcher_open(Fetcher *fetcher, Server *server, const CacheOptions *options, Error *error) {
+    *fetcher = (Fetcher){.server = server,
+                         .has_work = PTHREAD_COND_INITIALIZER,
+                         .max_threads = (int)server->settings.connections};
     list_init(&fetcher->awaited);
     list_init(&fetcher->ahead);
     pthread_mutex_lock(&lock);
@@ -139,20 +156,20 @@ void fetcher_close(Fetcher *fetcher) {
 }
 
 // Queues one fetch for the missing blocks from `first` on, as far as there is room for them.
-static bool request(const DataFile *file, int64_t first, int64_t end, Error *error) {
-    Fetcher *fetcher = &file->object->remote->fetcher;
-    int64_t most = ceil_div(end - first, ceil_div(end - first, MOST_BLOCKS));
-    Fetch *fetch = malloc(sizeof *fetch + most * sizeof(Block *));
+static bool request(Fetcher *fetcher, const DataFile *file, int64_t first, int64_t end, Error *error) {
+    int64_t max_count = ceil_div(end - first, ceil_div(end - first, MAX_BLOCKS));
+    Fetch *fetch = malloc(sizeof *fetch + max_count * sizeof(Block *));
     if (!fetch)
         return FAIL_NO_MEMORY(error);
-    *fetch = (Fetch){{1, destroy}, .file = file, .first = first};
+    *fetch = (Fetch){.refcount = {1, destroy}, .fetcher = fetcher, .file = file, .first = first};
     bool ok = true;
-    while (fetch->count < most && !blocks_find(&cache, file->object->key, first + fetch->count)) {
+    while (fetch->count < max_count && allowance(fetcher, SHARE_AWAITED) > 0 &&
+           !blocks_find(&cache, file->object->key, first + fetch->count)) {
         Block *block;
         ok = blocks_add(&cache, file->object->key, first + fetch->count, &block, error);
         if (!ok || !block)
             break;
-        loading_count++;
+        count_loading(fetcher, 1);
         block->fetch = fetch;
         fetch->blocks[fetch->count++] = block;
     }
@@ -161,22 +178,21 @@ static bool request(const DataFile *file, int64_t first, int64_t end, Error *err
         return ok;
     }
     list_append(&fetcher->ahead, &fetch->in_queue);
-    if (++fetcher->queued_count > fetcher->idle_count && fetcher->thread_count < fetcher->most_threads)
+    if (++fetcher->queued_count > fetcher->idle_count && fetcher->thread_count < fetcher->max_threads)
         add_thread(fetcher, &(Error){0}); // the others will get to it
     pthread_cond_signal(&fetcher->has_work);
     return true;
 }
 
-void fetcher_expect(const DataFile *file, int64_t first, int64_t end) {
+void fetcher_expect(Fetcher *fetcher, const DataFile *file, int64_t first, int64_t end) {
     int64_t end_block = ceil_div(min64(end, file->size), BLOCK_BYTES);
     Error met_again_by_the_read;
     pthread_mutex_lock(&lock);
-    // Some room always stays for the reads that workers wait for.
-    for (int64_t number = first / BLOCK_BYTES; number < end_block && loading_count < cache.capacity / 8 * 7;
+    for (int64_t number = first / BLOCK_BYTES; number < end_block && allowance(fetcher, SHARE_AHEAD) > 0;
          number++) {
         Block *block = blocks_find(&cache, file->object->key, number);
         if (!block &&
-            !request(file, number, min64(end_block, number + cache.capacity / 8 * 7 - loading_count),
+            !request(fetcher, file, number, min64(end_block, number + allowance(fetcher, SHARE_AHEAD)),
                      &met_again_by_the_read))
             break;
         if (block)
@@ -186,26 +202,28 @@ void fetcher_expect(const DataFile *file, int64_t first, int64_t end) {
 }
 
 void fetcher_abandon(Read *read) {
-    if (read->awaited)
-        shared_release(&read->awaited->shared);
+    Fetch *fetch = read->awaited;
+    if (fetch)
+        refcount_release(&fetch->refcount);
     read->awaited = NULL;
 }
 
 static void await(Read *read, Fetch *fetch) {
-    shared_retain(&(read->awaited = fetch)->shared);
+    refcount_retain(&fetch->refcount);
+    read->awaited = fetch;
     if (!list_is_empty(&fetch->in_queue)) {
         list_remove(&fetch->in_queue);
-        list_append(&fetch->file->object->remote->fetcher.awaited, &fetch->in_queue);
+        list_append(&fetch->fetcher->awaited, &fetch->in_queue);
     }
 }
 
 // Sets `loaded` to the block with the read's next byte, if that is there.
-static bool find_next(Read *read, Block **loaded) {
+static bool find_next(Fetcher *fetcher, Read *read, Block **loaded) {
     const DataFile *file = read->file;
     int64_t number = (read->offset + read->done) / BLOCK_BYTES;
     pthread_mutex_lock(&lock);
     bool ok = blocks_find(&cache, file->object->key, number) ||
-              request(file, number, ceil_div(read->offset + read->size, BLOCK_BYTES), read->error);
+              request(fetcher, file, number, ceil_div(read->offset + read->size, BLOCK_BYTES), read->error);
     Block *block = blocks_find(&cache, file->object->key, number);
     *loaded = block && !block->fetch ? block : NULL;
     if (*loaded)
@@ -228,7 +246,7 @@ static bool copy_from(Read *read, Block *block) {
     return ok;
 }
 
-bool fetcher_advance(Read *read) {
+bool fetcher_advance(Fetcher *fetcher, Read *read) {
     const Fetch *fetch = read->awaited;
     if (fetch) {
         bool has_ended = fetch->has_ended,
@@ -247,7 +265,7 @@ bool fetcher_advance(Read *read) {
         return true;
     }
     for (Block *block; read->done < read->size;) {
-        if (!find_next(read, &block) || (block && !copy_from(read, block)))
+        if (!find_next(fetcher, read, &block) || (block && !copy_from(read, block)))
             return true;
         if (!block)
             return false;
@@ -263,7 +281,7 @@ static int64_t bytes_of(const int64_t *block_count) {
 }
 
 int64_t fetcher_capacity(void) {
-    return bytes_of(&cache.most);
+    return bytes_of(&cache.capacity);
 }
 
 int64_t fetcher_cached(void) {

@@ -4,30 +4,27 @@
 #pragma once
 
 #include "base/list.h"
-#include "infeed/store/cache.h"
-#include "infeed/store/reader.h"
-#include "infeed/store/remote/http.h"
+#include "infeed/store/cache_folder.h"
+#include "infeed/store/remote/servers/server.h"
 
 typedef struct {
+    Server *server;
     bool is_open, is_stopping;
     pthread_cond_t has_work;
     List awaited, ahead; // fetches that have not begun
-    pthread_t threads[HTTP_MOST_CONNECTIONS];
-    int most_threads, thread_count, idle_count, queued_count;
+    pthread_t threads[HTTP_MAX_CONNECTIONS];
+    int max_threads, thread_count, idle_count, queued_count;
+    int64_t loading_count; // of blocks
 } Fetcher;
 
-bool fetcher_open(Fetcher *fetcher, int connections, const CacheOptions *options, Error *error);
+bool fetcher_open(Fetcher *fetcher, Server *server, const CacheOptions *options, Error *error);
 
 // Also after a failure. No read may be pending.
 void fetcher_close(Fetcher *fetcher);
 
-// Says that these bytes will soon be read.
-void fetcher_expect(const DataFile *file, int64_t first, int64_t end);
-
-// Copies what has come, and asks for what is missing. Never waits. Returns whether the read has ended.
-bool fetcher_advance(Read *read);
-
-// Ends a pending read without its bytes.
+// These three are what `Remote` describes.
+void fetcher_expect(Fetcher *fetcher, const DataFile *file, int64_t first, int64_t end);
+bool fetcher_advance(Fetcher *fetcher, Read *read);
 void fetcher_abandon(Read *read);
 
 // In bytes: how large the cache may become, and how large it is.

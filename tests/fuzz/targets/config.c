@@ -3,13 +3,13 @@
 
 #include "tests/fuzz/fuzz.h"
 
-enum { MOST_ROWS = 64 };
+enum { MAX_ROWS = 64 };
 
 // The linker puts these in the place of the real ones, so that no input reaches a file or a host.
 bool __real_dataset_open(Dataset *dataset, Error *error);
 bool __wrap_dataset_open(Dataset *dataset, Error *error);
-bool __real_slurp(const char *path, int64_t limit, Arena *arena, Bytes *content, Error *error);
-bool __wrap_slurp(const char *path, int64_t limit, Arena *arena, Bytes *content, Error *error);
+bool __real_read_file(const char *path, int64_t limit, Arena *arena, Bytes *content, Error *error);
+bool __wrap_read_file(const char *path, int64_t limit, Arena *arena, Bytes *content, Error *error);
 
 static const char *own_file;
 
@@ -18,8 +18,8 @@ bool __wrap_dataset_open(Dataset *dataset, Error *error) {
                                                            : FAIL(error, ERROR_IO, "there is no data");
 }
 
-bool __wrap_slurp(const char *path, int64_t limit, Arena *arena, Bytes *content, Error *error) {
-    return path == own_file ? __real_slurp(path, limit, arena, content, error)
+bool __wrap_read_file(const char *path, int64_t limit, Arena *arena, Bytes *content, Error *error) {
+    return path == own_file ? __real_read_file(path, limit, arena, content, error)
                             : REFUSE(error, "there is no such file");
 }
 
@@ -40,7 +40,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     Config *config = config_load(&(ConfigSource){own_file, .overrides = &limit, .override_count = 1});
     Pool *pool = NULL;
     if (config->problems.count == 0 && config->pipeline_count > 0 &&
-        config->pipelines->batch_size <= MOST_ROWS) {
+        config->pipelines->batch_size <= MAX_ROWS) {
         pool = pool_create(&(PoolOptions){1, IO_PREAD, config->memory_limit}, &(Error){0});
         make_batch(pool, config->pipelines);
     }

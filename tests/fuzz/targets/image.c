@@ -1,8 +1,8 @@
 // Four bytes that pick a crop, and then an image. If it decodes whole, the crop must give the same pixels,
-// and so must a JPEG's excerpt through the seek index.
+// also from the seek cache's marks.
 #include "tests/fuzz/fuzz.h"
 
-enum { MOST_PIXELS = 1 << 17 };
+enum { MAX_PIXELS = 1 << 17 };
 
 static void compare_crop(const Image *image, const Region *crop, Pixels whole, Scratch *scratch) {
     Pixels part;
@@ -41,12 +41,12 @@ static void try_image(Image image, Bytes choices, Scratch *scratch) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    Scratch scratch = {&(Budget){.limit = 4 * FUZZ_MEMORY}, .is_optional = true};
+    Scratch scratch = {&(Budget){.limit = 4 * FUZZ_MEMORY}};
     Bytes file = {data, size};
     Image image;
     fuzz_take(&file, 4);
     if (image_open(&image, fuzz_copy(file, &scratch), &(Error){0}) &&
-        image.size[0] * image.size[1] <= MOST_PIXELS)
+        image.size[0] * image.size[1] <= MAX_PIXELS)
         try_image(image, (Bytes){data, size}, &scratch);
     scratch_destroy(&scratch);
     return 0;

@@ -1,17 +1,17 @@
 // A byte that picks a format, and then an index file that lies beside some data.
-#include "infeed/index_file.h"
+#include "infeed/dataset/index_file.h"
 #include "infeed/store/listing.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { STAMP_AT = 16 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    static const char *const names[] = {"tfrecord", "array_record", "npy", "webdataset"};
+    static const char *const names[] = {"tfrecord", "array_record", "npy", "webdataset", "coco"};
     static const uint8_t content[4096];
     Bytes input = {data, size};
     const char *format = names[fuzz_take(&input, 1) % COUNT_OF(names)];
     Arena arena = {0};
-    Dataset *twin = fuzz_source(format, &arena);
+    Dataset *twin = file_source_dataset(fuzz_source(format, &arena));
     files_add(fuzz_write_data((Bytes){content, sizeof content}), &arena, &twin->files, &(Error){0});
     IndexFile kept = index_file_find(twin);
     dataset_close(twin);

@@ -1,16 +1,17 @@
 // A byte that picks a method, and then what happens to one call: each event's kind, length and bytes.
-// This stands in for daemon/rpc.c, so the real handlers run without gRPC's transport.
+// This stands in for daemon/rpc/rpc.c, so the real handlers run without gRPC's transport.
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "daemon/health.h"
-#include "daemon/reflection.h"
-#include "daemon/report.h"
-#include "daemon/session.h"
+#include "daemon/monitor/report.h"
+#include "daemon/rpc/reflection.h"
+#include "daemon/service/health.h"
+#include "daemon/service/service.h"
+#include "daemon/service/session.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { REQUEST, SOCKET_BYTES, REPLY_SENT, PAUSE, LAST_REQUEST, EVENT_KINDS };
-enum { MOST_EVENTS = 32, PAUSE_US = 200 };
+enum { MAX_EVENTS = 32, PAUSE_US = 200 };
 
 static const char settings[] =
     "{memory_limit: 2MiB, pipelines: {"
@@ -21,12 +22,12 @@ static const char settings[] =
     "    shuffle: {partitions: 4, window: 1MiB}, remainder: drop,"
     "    fields: {label: , image: }}}}";
 
-static Service service;
+static ServiceState service;
 
 struct Call {
     const Method *method;
     void *state;
-    Shared *lender;
+    RefCount *lender;
     int socket;
     bool is_sending, is_finished, has_request, has_last_request;
 };
@@ -66,15 +67,15 @@ void call_send(Call *call, const ProtobufCMessage *reply) {
     call->is_sending = true;
 }
 
-void call_send_lent(Call *call, Bytes head, Bytes tail, Shared *lender) {
+void call_send_lent(Call *call, Bytes head, Bytes tail, RefCount *lender) {
     assert(!call->is_sending && head.size > 0 && tail.size > 0);
-    shared_retain(call->lender = lender);
+    refcount_retain(call->lender = lender);
     call->is_sending = true;
 }
 
 static void end_sending(Call *call) {
     if (call->lender)
-        shared_release(call->lender);
+        refcount_release(call->lender);
     call->lender = NULL;
     call->is_sending = false;
 }
@@ -92,7 +93,7 @@ static void deliver(Call *call, Bytes bytes) {
 static void write_to_socket(Call *call, Bytes bytes) {
     if (call->socket < 0) {
         struct sockaddr_un address = {AF_UNIX};
-        const char *end = stpcpy(address.sun_path + 1, service.handoff.abstract_name);
+        const char *end = stpcpy(address.sun_path + 1, service.shm_socket.abstract_name);
         call->socket = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
         if (connect(call->socket, (struct sockaddr *)&address, end - (const char *)&address) != 0)
             abort();
@@ -140,7 +141,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     Bytes input = {data, size};
     Call call = {methods[fuzz_take(&input, 1) % COUNT_OF(methods)], .socket = -1};
     call.state = calloc(1, call.method->state_size + 1);
-    for (int events = 0; events < MOST_EVENTS && input.size > 0 && !call.is_finished; events++) {
+    for (int events = 0; events < MAX_EVENTS && input.size > 0 && !call.is_finished; events++) {
         uint64_t kind = fuzz_take(&input, 1) % EVENT_KINDS, length = fuzz_take(&input, 1);
         Bytes bytes = {input.data, min64((int64_t)length, (int64_t)input.size)};
         input = (Bytes){input.data + bytes.size, input.size - bytes.size};

@@ -1,0 +1,1 @@
+"""Runs the program `infeedd` as a child of this process."""

@@ -1,9 +1,0 @@
-// gRPC's standard health service.
-#pragma once
-
-#include "daemon/service.h"
-
-extern const Method health_check, health_watch;
-
-// Tells those who watch that the daemon has begun to drain.
-void health_announce(Service *service);

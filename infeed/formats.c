@@ -1,5 +1,0 @@
-#include "infeed/formats.h"
-
-#define LIST(name) &format_##name,
-
-const Format *const formats[] = {EACH_FORMAT(LIST) NULL};
