@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from typing import Any
+from urllib.parse import parse_qsl, urlencode
 
 from infeedd.checks import whole
 from infeedd.errors import PipelineChangedError, StateError
@@ -11,7 +12,7 @@ from infeedd.v1 import infeed_pb2
 VERSION = 1
 FIXED_FOR_LIFE = ("dataset_fingerprint", "order", "seed", "batch_size", "epochs", "pipeline_hash")
 # A state has these only where the daemon knows them.
-_CONTENT = ("content_digest", "file_hashes")
+_CONTENT = ("content_digest", "file_hashes", "column_digests")
 _ANY_DATASET = "any"
 _HASH_DIGITS, _NAME_DIGITS, _UNKNOWN_CONTENT = 12, 8, "0000"
 _MAX_FILES_NAMED = 5
@@ -31,8 +32,14 @@ def _count(state: Mapping[str, Any], key: str) -> int:
     return whole(f'the state\'s "{key}"', _entry(state, key), 0, error=StateError)
 
 
+def column_digests(opened: infeed_pb2.Opened) -> str:
+    """As one string, so that a state has the same keys whichever columns its pipeline uses."""
+    return urlencode(sorted((each.name, f"{each.digest:016x}") for each in opened.column_digests))
+
+
 def make_state(opened: infeed_pb2.Opened, position: int) -> dict[str, Any]:
-    content = {key: getattr(opened, key) for key in _CONTENT if getattr(opened, key)}
+    values = (opened.content_digest, opened.file_hashes, column_digests(opened))
+    content = {key: value for key, value in zip(_CONTENT, values, strict=True) if value}
     return {"version": VERSION, "position": position, **_identity(opened), **content}
 
 
@@ -77,6 +84,11 @@ def _changed_files(hashes: str, now: infeed_pb2.Opened) -> list[str]:
     return found
 
 
+def _changed_columns(digests: str, now: infeed_pb2.Opened) -> list[str]:
+    before = dict(parse_qsl(digests))
+    return [name for name, digest in parse_qsl(column_digests(now)) if before.get(name, digest) != digest]
+
+
 def _data_changes(before: Mapping[str, Any], now: infeed_pb2.Opened) -> list[str]:
     """How the data differs from that of the state `before`, and how to go on. Empty if it does not."""
     fingerprint, digest = _entry(before, "dataset_fingerprint"), before.get("content_digest")
@@ -88,6 +100,8 @@ def _data_changes(before: Mapping[str, Any], now: infeed_pb2.Opened) -> list[str
             return [change, now.former_advice]
     elif digest and now.content_digest and digest != now.content_digest:
         change = f"content_digest was {digest!r} and is {now.content_digest!r}"
+    elif columns := _changed_columns(str(before.get("column_digests", "")), now):
+        change = f"columns with changed values: {', '.join(map(repr, columns))}"
     else:
         return []
     return [

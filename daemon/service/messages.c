@@ -55,6 +55,19 @@ static void list_names(Paths names, ProtobufCBinaryData *list) {
         list[i] = (ProtobufCBinaryData){strlen(names.at[i]), (uint8_t *)names.at[i]};
 }
 
+// Gives the list and its items in one allocation, or NULL.
+static Infeedd__V1__ColumnDigest **list_columns(const Contents *contents) {
+    Infeedd__V1__ColumnDigest **list = calloc(contents->column_count + 1, sizeof(void *) + sizeof **list);
+    for (size_t i = 0; list && i < contents->column_count; i++) {
+        const ColumnDigest *column = &contents->columns[i];
+        list[i] = (Infeedd__V1__ColumnDigest *)(list + contents->column_count) + i;
+        infeedd__v1__column_digest__init(list[i]);
+        list[i]->name = (ProtobufCBinaryData){strlen(column->name), (uint8_t *)column->name};
+        list[i]->digest = column->digest;
+    }
+    return list;
+}
+
 bool messages_send_opened(Call *call, Stream *stream, const ShmSocket *shm_socket, const Offer *offer,
                           Error *error) {
     const Plan *plan = stream_plan(stream);
@@ -76,8 +89,11 @@ bool messages_send_opened(Call *call, Stream *stream, const ShmSocket *shm_socke
     opened.n_classes = plan->pipeline->classes.count;
     opened.n_file_names = source->contents.file_names.count;
     opened.classes = calloc(opened.n_classes + opened.n_file_names + 1, sizeof *opened.classes);
-    if (!opened.classes)
+    opened.n_column_digests = source->contents.column_count;
+    if (!opened.classes || !(opened.column_digests = list_columns(&source->contents))) {
+        free(opened.classes);
         return FAIL_NO_MEMORY(error);
+    }
     opened.file_names = opened.classes + opened.n_classes;
     list_names(plan->pipeline->classes, opened.classes);
     list_names(source->contents.file_names, opened.file_names);
@@ -119,6 +135,7 @@ bool messages_send_opened(Call *call, Stream *stream, const ShmSocket *shm_socke
     reply.opened = &opened;
     call_send(call, &reply.base);
     free(opened.classes);
+    free(opened.column_digests);
     return true;
 }
 

@@ -85,6 +85,9 @@ struct Format {
     // Optional, once it is open: prepares the features that a pipeline wants, or all if that is empty. Other
     // threads may be reading other features.
     bool (*use)(Dataset *dataset, Paths wanted, Error *error);
+    // Optional, after `use`: a digest of what that read of a wanted feature, or 0 if there is no such
+    // feature.
+    uint64_t (*digest_column)(const Dataset *dataset, const char *name);
     // Optional. Also runs if `open` failed or never ran.
     void (*close)(Dataset *dataset);
     // For `index_build`. ERROR_BAD_SAMPLE says that the file is at fault, and gets its name put in front.

@@ -8,6 +8,7 @@ typedef struct {
     Source source;
     Dataset *dataset;
     Paths wanted;
+    Arena arena;
 } FileSource;
 
 Dataset *file_source_dataset(const Source *source) {
@@ -29,6 +30,17 @@ static uint64_t first_damaged(const Dataset *dataset) {
             return id;
     }
     return SOURCE_NO_SAMPLE;
+}
+
+static Contents describe_contents(FileSource *own) {
+    const Dataset *dataset = own->dataset;
+    Contents contents = dataset->contents;
+    for (size_t i = 0; dataset->format->digest_column && i < own->wanted.count; i++) {
+        ColumnDigest column = {own->wanted.at[i], dataset->format->digest_column(dataset, own->wanted.at[i])};
+        if (column.digest)
+            *ARENA_PUSH(&own->arena, contents.columns, contents.column_count) = column;
+    }
+    return contents;
 }
 
 static bool open_files(Source *source, Paths wanted, Error *error) {
@@ -54,7 +66,7 @@ static bool open_files(Source *source, Paths wanted, Error *error) {
         .is_remote = has_remote_content(dataset),
         .stored_format = dataset->format->name,
         .fingerprint = dataset->fingerprint,
-        .contents = dataset->contents,
+        .contents = describe_contents(own),
         .labels_hash = dataset->labels_hash,
         .format = dataset->declared->name,
         .file_count = dataset->files.count + dataset->unlisted.count + dataset->attached.count -
@@ -73,6 +85,7 @@ static void close_files(Source *source) {
     if (own->dataset)
         (own->dataset->environment.load ? shared_dataset_release : dataset_close)(own->dataset);
     own->dataset = NULL;
+    arena_destroy(&own->arena);
 }
 
 static uint64_t hash_settings(const Source *source, uint64_t hash) {

@@ -46,6 +46,14 @@ static void add_files(Contents *all, char *hashes, const MixtureMember *member, 
     }
 }
 
+static void add_columns(Contents *all, const MixtureMember *member, Arena *arena) {
+    const Contents *own = &member->stored->contents;
+    for (size_t i = 0; i < own->column_count; i++)
+        *ARENA_PUSH(arena, all->columns, all->column_count) =
+            (ColumnDigest){arena_printf(arena, "source %d: %s", member->number, own->columns[i].name),
+                           own->columns[i].digest};
+}
+
 // A format that never has a digest hides nothing of the others'. An old index may yet get one.
 static Contents join_contents(Mixture *mixture) {
     Contents all = {0};
@@ -57,6 +65,7 @@ static Contents join_contents(Mixture *mixture) {
         has_any |= own->digest != 0;
         all.digest = mix64(all.digest + own->digest);
         file_count += own->file_names.count;
+        add_columns(&all, member, &mixture->arena);
     }
     all.digest = is_known && has_any ? all.digest : 0;
     if (file_count > CONTENTS_MAX_FILES)

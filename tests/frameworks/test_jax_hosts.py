@@ -10,6 +10,8 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import infeedd
@@ -127,11 +129,19 @@ def complaints(tmp_path_factory):
         np.save(path, np.full((32, 1), process + 1, np.int32))
         labelled[name] = pipeline({"format": "npy", "path": str(path)}, feature="data", batch_size=16)
         attempts[process].append([name, {}])
+    for process, name in enumerate(("rising", "falling")):
+        path = tmp_path_factory.mktemp(name) / "labels.parquet"
+        pq.write_table(pa.table({"label": np.arange(32)[:: 1 - 2 * process]}), path, compression="none")
+        labelled[name] = pipeline({"format": "parquet", "path": str(path)}, feature="label", batch_size=16)
+        attempts[process].append([name, {}])
     with (
         serving(PIPELINES | labelled) as daemon,
         job(2, address=daemon.address, tasks=["disagree"], attempts=attempts) as trainers,
     ):
-        return {name: [next_event(trainer)["error"] for trainer in trainers] for name in (*strays, "labels")}
+        return {
+            name: [next_event(trainer)["error"] for trainer in trainers]
+            for name in (*strays, "labels", "column")
+        }
 
 
 @pytest.mark.parametrize(
@@ -142,6 +152,7 @@ def complaints(tmp_path_factory):
         ("position", ["position is 0 in processes [0] and 48 in processes [1]"]),
         ("seed", ["seed is 0"]),
         ("labels", ["content_digest"]),
+        ("column", ["the columns' values"]),
     ],
 )
 def test_a_host_that_differs_stops_every_host(complaints, stray, facts):

@@ -1,6 +1,7 @@
 """The batches of one pipeline as global arrays."""
 
 import collections
+import zlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -11,7 +12,7 @@ from infeedd.jax.placement import Placement
 from infeedd.jax.restore import Restore
 from infeedd.pipeline import Pipeline
 from infeedd.resolver import Addresses
-from infeedd.state import normalized_on_device
+from infeedd.state import column_digests, normalized_on_device
 
 
 class Iterator:
@@ -118,7 +119,8 @@ class Iterator:
             **self._host.identity,
             "content_digest": self._host.opened.content_digest or None,
             "position": self.get_state()["position"],
-            # As a number, since the facts have little room.
+            # As numbers, since the facts have little room.
+            "the digest of the columns' values": zlib.crc32(column_digests(self._host.opened).encode()),
             "the number of fields left to normalize_on_device": len(normalized_on_device(self._host.opened)),
         }
 

@@ -19,6 +19,14 @@ class Batch(_message.Message):
     warnings: _containers.RepeatedScalarFieldContainer[str]
     def __init__(self, step: _Optional[int] = ..., slot: _Optional[int] = ..., offset: _Optional[int] = ..., warnings: _Optional[_Iterable[str]] = ..., data: _Optional[bytes] = ...) -> None: ...
 
+class ColumnDigest(_message.Message):
+    __slots__ = ["digest", "name"]
+    DIGEST_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    digest: int
+    name: bytes
+    def __init__(self, name: _Optional[bytes] = ..., digest: _Optional[int] = ...) -> None: ...
+
 class Field(_message.Message):
     __slots__ = ["dtype", "layout", "name", "normalization", "offset", "restore_layout", "restore_permutation", "restore_shape", "shape"]
     DTYPE_FIELD_NUMBER: _ClassVar[int]
@@ -84,10 +92,11 @@ class Open(_message.Message):
     def __init__(self, pipeline: _Optional[str] = ..., block_count: _Optional[int] = ..., blocks: _Optional[_Iterable[int]] = ..., batch_size: _Optional[int] = ..., seed: _Optional[int] = ..., epochs: _Optional[int] = ..., first_position: _Optional[int] = ..., shared_memory: bool = ..., slot_count: _Optional[int] = ..., continue_on_socket: bool = ..., client_name: _Optional[str] = ..., normalize_on_device: bool = ...) -> None: ...
 
 class Opened(_message.Message):
-    __slots__ = ["batch_bytes", "batch_size", "classes", "content_digest", "dataset_fingerprint", "epoch_size", "epochs", "fields", "file_hashes", "file_names", "former_advice", "former_fingerprint", "order", "pipeline_hash", "sample_count", "seed", "shared_memory", "slot_count", "step_count", "steps_per_epoch"]
+    __slots__ = ["batch_bytes", "batch_size", "classes", "column_digests", "content_digest", "dataset_fingerprint", "epoch_size", "epochs", "fields", "file_hashes", "file_names", "former_advice", "former_fingerprint", "order", "pipeline_hash", "sample_count", "seed", "shared_memory", "slot_count", "step_count", "steps_per_epoch"]
     BATCH_BYTES_FIELD_NUMBER: _ClassVar[int]
     BATCH_SIZE_FIELD_NUMBER: _ClassVar[int]
     CLASSES_FIELD_NUMBER: _ClassVar[int]
+    COLUMN_DIGESTS_FIELD_NUMBER: _ClassVar[int]
     CONTENT_DIGEST_FIELD_NUMBER: _ClassVar[int]
     DATASET_FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
     EPOCHS_FIELD_NUMBER: _ClassVar[int]
@@ -108,6 +117,7 @@ class Opened(_message.Message):
     batch_bytes: int
     batch_size: int
     classes: _containers.RepeatedScalarFieldContainer[bytes]
+    column_digests: _containers.RepeatedCompositeFieldContainer[ColumnDigest]
     content_digest: str
     dataset_fingerprint: str
     epoch_size: int
@@ -125,7 +135,7 @@ class Opened(_message.Message):
     slot_count: int
     step_count: int
     steps_per_epoch: int
-    def __init__(self, fields: _Optional[_Iterable[_Union[Field, _Mapping]]] = ..., batch_bytes: _Optional[int] = ..., sample_count: _Optional[int] = ..., batch_size: _Optional[int] = ..., seed: _Optional[int] = ..., epochs: _Optional[int] = ..., step_count: _Optional[int] = ..., steps_per_epoch: _Optional[int] = ..., classes: _Optional[_Iterable[bytes]] = ..., order: _Optional[str] = ..., dataset_fingerprint: _Optional[str] = ..., pipeline_hash: _Optional[str] = ..., slot_count: _Optional[int] = ..., shared_memory: _Optional[_Union[SharedMemory, _Mapping]] = ..., epoch_size: _Optional[int] = ..., content_digest: _Optional[str] = ..., file_names: _Optional[_Iterable[bytes]] = ..., file_hashes: _Optional[str] = ..., former_fingerprint: _Optional[str] = ..., former_advice: _Optional[str] = ...) -> None: ...
+    def __init__(self, fields: _Optional[_Iterable[_Union[Field, _Mapping]]] = ..., batch_bytes: _Optional[int] = ..., sample_count: _Optional[int] = ..., batch_size: _Optional[int] = ..., seed: _Optional[int] = ..., epochs: _Optional[int] = ..., step_count: _Optional[int] = ..., steps_per_epoch: _Optional[int] = ..., classes: _Optional[_Iterable[bytes]] = ..., order: _Optional[str] = ..., dataset_fingerprint: _Optional[str] = ..., pipeline_hash: _Optional[str] = ..., slot_count: _Optional[int] = ..., shared_memory: _Optional[_Union[SharedMemory, _Mapping]] = ..., epoch_size: _Optional[int] = ..., content_digest: _Optional[str] = ..., file_names: _Optional[_Iterable[bytes]] = ..., file_hashes: _Optional[str] = ..., former_fingerprint: _Optional[str] = ..., former_advice: _Optional[str] = ..., column_digests: _Optional[_Iterable[_Union[ColumnDigest, _Mapping]]] = ...) -> None: ...
 
 class PythonStatus(_message.Message):
     __slots__ = ["cpu_seconds", "deaths", "resident_bytes", "workers"]

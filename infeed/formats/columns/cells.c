@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <xxhash.h>
 
 #include "infeed/dataset/index.h"
 #include "infeed/formats/columns/snappy_blocks.h"
@@ -11,6 +12,18 @@
 static_assert(sizeof(Cell) == CELL_WORDS * sizeof(uint64_t), "a cell is two words");
 
 enum { WORD = sizeof(uint64_t) };
+// Labels and captions are smaller, and indexing an Arrow file need not read its images.
+enum { LARGEST_DIGESTED = 1024, DIGESTED_OF_LIST = 256 * 1024 };
+
+static size_t digested_size(uint64_t list_length, size_t size) {
+    return list_length ? (size_t)min64((int64_t)size, DIGESTED_OF_LIST) : size <= LARGEST_DIGESTED ? size : 0;
+}
+
+// A copy gives the same digest as the file itself, so saved states outlast a change in what is copied.
+static uint64_t digest_value(uint64_t digest, uint64_t row, uint64_t list_length, Bytes value) {
+    digest = mix64(mix64(mix64(digest + row) + list_length) + value.size);
+    return XXH64(value.data, digested_size(list_length, value.size), digest);
+}
 
 static bool add_cell(FileIndex *index, Cell cell, Error *error) {
     uint64_t words[CELL_WORDS];
@@ -86,7 +99,7 @@ static bool append(CellWriter *writer, const void *bytes, size_t size, Error *er
 }
 
 bool cells_need_value(const CellWriter *writer, size_t size) {
-    return writer->copy || size <= WORD;
+    return writer->copy || size <= LARGEST_DIGESTED;
 }
 
 bool cells_add(CellWriter *writer, Bytes value, Cell place, Error *error) {
@@ -110,6 +123,7 @@ bool cells_add(CellWriter *writer, Bytes value, Cell place, Error *error) {
         else
             memcpy(&writer->cell, &word, WORD);
         writer->cell.size = value.size;
+        writer->digest = digest_value(writer->digest, writer->row_count, 0, value);
         return true;
     }
     writer->inner_length++;
@@ -137,6 +151,14 @@ bool cells_scan_copy(Scanner *scanner, FileIndex *index, Error *error) {
         if (!add_cell(index, cell, error))
             return false;
         offset += WORD + cell.size;
+        if (cell.kind == CELL_NULL || offset > scanner->file->size)
+            continue;
+        const uint8_t *value =
+            scanner_at(scanner, cell.offset, (int64_t)digested_size(cell.span, cell.size), error);
+        if (!value)
+            return false;
+        scanner->digest =
+            digest_value(scanner->digest, index->sample_count, cell.span, (Bytes){value, cell.size});
     }
     return cells_accept_index(index) ||
            FAIL(error, ERROR_IO, "%s is damaged; delete it", scanner->file->path);

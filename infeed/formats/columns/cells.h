@@ -47,6 +47,7 @@ typedef struct {
     AtomicFile *copy; // or this
     int64_t memory_limit;
     uint64_t row_count;
+    uint64_t digest; // of the values, with `index`
 
     // The row that is being made.
     Cell cell;
@@ -70,7 +71,7 @@ void cells_add_null_to_list(CellWriter *writer);
 // Also frees the writer, so it is needed after a failure too, with `ok` false.
 bool cells_finish(CellWriter *writer, bool ok, Error *error);
 
-// Indexes a copy.
+// Indexes a copy, and gives the scanner the digest of its values.
 bool cells_scan_copy(Scanner *scanner, FileIndex *index, Error *error);
 
 bool cells_accept_index(const FileIndex *index);

@@ -136,7 +136,7 @@ static Text describe(const Column *column) {
 }
 
 // Files may have their columns in any order, and others besides.
-static bool read_column(Scanner *scanner, CellWriter writer, Error *error) {
+static bool read_column(Scanner *scanner, CellWriter *writer, Error *error) {
     const IndexedColumn *own = scanner->format_state;
     const State *state = own->state;
     Arena arena = {0};
@@ -151,13 +151,13 @@ static bool read_column(Scanner *scanner, CellWriter writer, Error *error) {
              (found->refusal || found->dtype != wanted->dtype || found->list_depth != wanted->list_depth))
         ok = REFUSE(error, "it holds %s here, but %s in %s", describe(found).chars, describe(wanted).chars,
                     state->dataset->files.at[0].path);
-    writer.column = found;
-    writer.memory_limit = state->dataset->environment.memory_limit;
-    ok = cells_finish(&writer,
-                      ok && state->format->read_column(scanner, &schema, found - schema.at, &writer, error),
+    writer->column = found;
+    writer->memory_limit = state->dataset->environment.memory_limit;
+    ok = cells_finish(writer,
+                      ok && state->format->read_column(scanner, &schema, found - schema.at, writer, error),
                       error) &&
-         (writer.row_count == schema.row_count ||
-          FAIL_SAMPLE(error, "it has %" PRIu64 " rows, but the file %" PRIu64, writer.row_count,
+         (writer->row_count == schema.row_count ||
+          FAIL_SAMPLE(error, "it has %" PRIu64 " rows, but the file %" PRIu64, writer->row_count,
                       schema.row_count));
     arena_destroy(&arena);
     if (!ok && (error->kind == ERROR_BAD_SAMPLE || error->kind == ERROR_INVALID))
@@ -166,12 +166,16 @@ static bool read_column(Scanner *scanner, CellWriter writer, Error *error) {
 }
 
 static bool scan_column(Scanner *scanner, FileIndex *index, Error *error) {
-    return index->is_copy ? cells_scan_copy(scanner, index, error)
-                          : read_column(scanner, (CellWriter){.index = index}, error);
+    if (index->is_copy)
+        return cells_scan_copy(scanner, index, error);
+    CellWriter writer = {.index = index};
+    bool ok = read_column(scanner, &writer, error);
+    scanner->digest = writer.digest; // without the schema, as for a copy
+    return ok;
 }
 
 static bool copy_column(Scanner *scanner, AtomicFile *copy, Error *error) {
-    return read_column(scanner, (CellWriter){.copy = copy}, error);
+    return read_column(scanner, &(CellWriter){.copy = copy}, error);
 }
 
 static void close_column(IndexedColumn *own) {
@@ -232,15 +236,18 @@ static bool has_nulls(const Dataset *dataset, const FileIndex *indexes) {
     return false;
 }
 
+static bool needs_paths(const Dataset *dataset, const IndexedColumn *own) {
+    return own->paths && has_nulls(dataset, own->indexes);
+}
+
 bool columns_use(Dataset *dataset, Paths wanted, Error *error) {
     State *state = dataset->state;
     bool ok = true;
     pthread_mutex_lock(&state->indexing);
     for (size_t i = 0; ok && i < (wanted.count ? wanted.count : state->count); i++) {
         IndexedColumn *own = wanted.count ? find_column(state, wanted.at[i]) : &state->columns[i];
-        ok = !own ||
-             (index_column(dataset, own, error) &&
-              (!own->paths || !has_nulls(dataset, own->indexes) || index_column(dataset, own->paths, error)));
+        ok = !own || (index_column(dataset, own, error) &&
+                      (!needs_paths(dataset, own) || index_column(dataset, own->paths, error)));
         // A look at all the columns goes on without those that are not supported.
         if (!ok && !wanted.count && error->kind == ERROR_INVALID) {
             own->refusal =
@@ -250,6 +257,14 @@ bool columns_use(Dataset *dataset, Paths wanted, Error *error) {
     }
     pthread_mutex_unlock(&state->indexing);
     return ok;
+}
+
+uint64_t columns_digest(const Dataset *dataset, const char *name) {
+    const IndexedColumn *own = find_column(dataset->state, name);
+    if (!own)
+        return 0;
+    uint64_t paths = needs_paths(dataset, own) ? own->paths->dataset.contents.digest : 0;
+    return mix64(own->dataset.contents.digest) + paths;
 }
 
 void columns_close(Dataset *dataset) {

@@ -42,6 +42,7 @@ bool columns_open(Dataset *dataset, const ColumnFormat *format, Error *error);
 
 // The rest of such a Format.
 bool columns_use(Dataset *dataset, Paths wanted, Error *error);
+uint64_t columns_digest(const Dataset *dataset, const char *name);
 void columns_close(Dataset *dataset);
 bool columns_scan(Scanner *scanner, FileIndex *index, Error *error);
 bool columns_accept_index(const FileIndex *index);
@@ -52,8 +53,9 @@ bool columns_feature_name(const Dataset *dataset, const Record *record, int inde
 
 #define COLUMNS_FORMAT                                                                                   \
     .args = columns_args, .params_size = sizeof(ColumnsParams), .has_columns = true, .use = columns_use, \
-    .close = columns_close, .scan = columns_scan, .accepts_index = columns_accept_index,                 \
-    .locate = columns_locate, .feature = columns_feature, .feature_name = columns_feature_name
+    .digest_column = columns_digest, .close = columns_close, .scan = columns_scan,                       \
+    .accepts_index = columns_accept_index, .locate = columns_locate, .feature = columns_feature,         \
+    .feature_name = columns_feature_name
 
 // Both formats say so of a file that a clone without Git LFS left.
 bool columns_fail_unrecognised(Bytes head, const char *format, Error *error);

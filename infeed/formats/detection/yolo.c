@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/parallel.h"
 #include "infeed/dataset/dataset.h"
 #include "infeed/formats/detection/yolo_labels.h"
 #include "infeed/formats/image_folder.h"
@@ -173,6 +174,36 @@ static bool look_for_polygons(Dataset *dataset, Error *error) {
     return ok;
 }
 
+typedef struct {
+    Files *labels;
+    _Atomic uint64_t digest;
+    ProgressBar bar;
+} Digesting;
+
+static bool digest_label_file(void *untyped, size_t number, Error *error) {
+    Digesting *digesting = untyped;
+    DataFile *file = &digesting->labels->at[number];
+    progress_add(&digesting->bar, 1);
+    if (file->size == 0) // or it is missing, which means the same
+        return true;
+    Scanner scanner;
+    bool ok = scanner_open(&scanner, file, error) &&
+              scanner_digest_at(&scanner, 0, min64(file->size, SCANNER_WINDOW), error);
+    digesting->digest += mix64(scanner.digest + number);
+    scanner_close(&scanner);
+    return ok;
+}
+
+// A corrected class or box usually leaves its file's size as it was.
+static bool digest_labels(Dataset *dataset, Error *error) {
+    Digesting digesting = {&dataset->attached};
+    progress_begin(&digesting.bar, "reading labels", dataset->attached.count);
+    bool ok = parallel_each(dataset->attached.count, digest_label_file, &digesting, error);
+    progress_end(&digesting.bar);
+    dataset->contents.digest = digesting.digest | 1;
+    return ok;
+}
+
 static bool open_yolo(Dataset *dataset, Error *error) {
     const Params *params = dataset->params;
     Arena *arena = dataset->arena;
@@ -190,7 +221,7 @@ static bool open_yolo(Dataset *dataset, Error *error) {
     dataset->classes = state->names.classes;
     uint64_t shape = mix64(mix64(state->names.point_count) + state->names.point_numbers);
     dataset->labels_hash = files_hash_sizes(&dataset->attached, shape + dataset->classes.count);
-    return look_for_polygons(dataset, error);
+    return digest_labels(dataset, error) && look_for_polygons(dataset, error);
 }
 
 static void locate(const Dataset *dataset, Record *record) {
