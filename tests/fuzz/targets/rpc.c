@@ -1,5 +1,5 @@
 // A byte that picks a method, and then what happens to one call: each event's kind, length and bytes.
-// This stands in for daemon/rpc/rpc.c, so the real handlers run without gRPC's transport.
+// This stands in for daemon/rpc/calls.c, so the real handlers run without gRPC's transport.
 #include <sys/un.h>
 #include <unistd.h>
 

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "infeed/store/remote/requests/redirects.h"
+#include "infeed/store/remote/requests/response.h"
 
 enum { HTTP_MAX_CONNECTIONS = 256 };
 
@@ -47,27 +48,12 @@ struct HttpRequest {
     int64_t size, modified;
 };
 
-typedef struct {
-    long status;
-    Text etag;
-    int64_t size, modified; // of the whole object; seconds since 1970
-    int64_t range_first;    // that the server says it sends
-    int64_t wait_seconds;   // that it asks for before the next request
-    char *body;             // without `take`; the caller frees it, also after a failure
-    size_t body_size;
-} HttpResponse;
-
-enum { HTTP_NOT_FOUND = 404, HTTP_CHANGED = 412, HTTP_BEYOND_END = 416 };
-
 bool http_send(HttpClient *client, const HttpRequest *request, HttpResponse *response, Error *error);
 
 // No request may be under way.
 void http_client_close(HttpClient *client);
 
 bool http_add_header(struct curl_slist **headers, Error *error, const char *format, ...) PRINTF_LIKE(3);
-
-// Takes in one line of an answer's head.
-void http_read_header(HttpResponse *response, Bytes header);
 
 // Of "https://host:port".
 size_t http_origin_length(const char *url);
