@@ -48,6 +48,8 @@ class Address:
         if path and (path != text or "/" in path) and not re.match(r"\w+://", path):
             # Absolute, so that a reconnect after a chdir finds the same socket.
             path = os.path.abspath(path)
+            if "," in path:  # gRPC takes it for a list of addresses, even if it is quoted.
+                raise InvalidArgumentError(f"bad address {text!r}: a socket's path cannot have a comma")
             return cls(text, "unix:" + urllib.parse.quote(os.fsencode(path)), path)
         host_port = re.fullmatch(r"([^/\s]+):([0-9]+)", text)
         if host_port and 0 < int(host_port[2]) < 65536:

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -24,6 +25,8 @@ _log = logging.getLogger("infeedd")
 _READY_POLL_S = 0.005
 _WARNING_INTERVAL_S = 60.0
 _STOP_TIMEOUT_S = 30.0
+# What both the daemon and gRPC take.
+_SOCKET_PATH = re.compile(rb"[^,?#%]{1,103}")
 
 
 def _accepts(path: Path) -> bool:
@@ -110,6 +113,11 @@ class Daemon:
         with contextlib.ExitStack() as leftovers:
             folder = Path(tempfile.mkdtemp(prefix="infeedd-"))
             leftovers.callback(shutil.rmtree, folder, ignore_errors=True)
+            if not _SOCKET_PATH.fullmatch(bytes(folder / "s")):
+                raise DaemonError(
+                    f"the daemon's socket cannot lie in {folder.parent}; "
+                    "set TMPDIR to a shorter path, or to one without any of , ? # %"
+                )
             file = ConfigFile(config, folder)
             command += file.flags + file.serve_flags
             self.address = f"unix:{folder}/s"

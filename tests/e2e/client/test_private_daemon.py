@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -40,6 +41,22 @@ def test_dict_paths_start_at_the_current_folder(tmp_path, monkeypatch):
         served_batches(pipeline(folder("photos 📷"), ["decode_image", {"center_crop": 4}]))[0]["_valid"].sum()
         == 1
     )
+
+
+@pytest.mark.parametrize("name", ["a,b", "a#b", "long" * 25])
+def test_a_temporary_folder_that_cannot_hold_a_socket_is_named(tmp_path, monkeypatch, name):
+    (tmp_path / name).mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / name))
+    with pytest.raises(infeedd.DaemonError, match=f"{name}; set TMPDIR"):
+        infeedd.Daemon({"pipelines": {}})
+    assert not list((tmp_path / name).iterdir())
+
+
+def test_a_socket_path_with_a_comma_is_refused(tmp_path, monkeypatch):
+    (tmp_path / "a,b").mkdir()
+    monkeypatch.chdir(tmp_path / "a,b")
+    with pytest.raises(infeedd.InvalidArgumentError, match="cannot have a comma"):
+        infeedd.Iterator("p", "unix:socket", timeout=1)
 
 
 def test_has_its_own_session_and_leaves_nothing_behind():
