@@ -1,9 +1,12 @@
 #include "infeed/formats/arrow/batch.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { BATCH_NODES = 1, BATCH_BUFFERS, BATCH_COMPRESSION, BATCH_VIEW_COUNTS };
 enum { PAIR = 16, VIEW = 16, LONGEST_IN_VIEW = 12 };
+
+#define MAX_HELD_VIEWED (128 * MIB)
 
 typedef struct {
     int64_t offset, size;
@@ -26,6 +29,9 @@ typedef struct {
     int64_t held_bytes;
     uint8_t *value;
     int64_t value_room;
+    int64_t reached; // by the values that views have named
+    uint8_t *viewed; // their data buffers, once they go backwards
+    Extent viewed_extent;
 } Reading;
 
 static bool fail_damaged(const Reading *reading, Error *error) {
@@ -94,7 +100,8 @@ static bool find_range(const Level *level, int64_t index, int64_t *first, int64_
     return *first >= 0 && *first <= *end && *end < SIZE_SATURATED;
 }
 
-static bool load_value(Reading *reading, Extent value, Error *error) {
+// `held` is the value, if that is in memory already.
+static bool load_value(Reading *reading, Extent value, const uint8_t *held, Error *error) {
     if (!reading->value || value.size >= reading->value_room) {
         if (!check_room(reading, value.size, error))
             return false;
@@ -102,7 +109,40 @@ static bool load_value(Reading *reading, Extent value, Error *error) {
         if (!(reading->value = malloc(reading->value_room = value.size + value.size / 2 + 1)))
             return FAIL_NO_MEMORY(error);
     }
-    return scanner_copy(reading->scanner, value.offset, value.size, reading->value, error);
+    if (held)
+        memcpy(reading->value, held, value.size);
+    return held || scanner_copy(reading->scanner, value.offset, value.size, reading->value, error);
+}
+
+// Holds nothing if they are too large.
+static bool hold_data_buffers(Reading *reading, const Level *level, Error *error) {
+    Extent first, last;
+    if (!find_buffer(reading, level->first_buffer + 2, &first, error) ||
+        !find_buffer(reading, level->first_buffer + 1 + min64(level->data_buffer_count, INT32_MAX), &last,
+                     error))
+        return false;
+    int64_t size = last.offset + last.size - first.offset;
+    if (size <= 0 || size > min64(MAX_HELD_VIEWED, reading->writer->memory_limit - reading->held_bytes))
+        return true;
+    reading->viewed_extent = (Extent){first.offset, size};
+    return (reading->viewed = malloc(size))
+               ? scanner_copy(reading->scanner, first.offset, size, reading->viewed, error)
+               : FAIL_NO_MEMORY(error);
+}
+
+// The views of a sorted or shuffled table jump about, and the scanner would read ahead after each jump.
+static bool load_viewed(Reading *reading, const Level *level, int64_t index, Extent value, Error *error) {
+    if (value.size <= LONGEST_IN_VIEW)
+        return load_value(reading, value, level->offsets.data + index * VIEW + 4, error);
+    bool goes_back = value.offset < reading->reached;
+    reading->reached = max64(reading->reached, value.offset + value.size);
+    reading->scanner->read_ahead_end = 0;
+    if (goes_back && !reading->viewed && !hold_data_buffers(reading, level, error))
+        return false;
+    reading->scanner->read_ahead_end = goes_back ? value.offset + value.size : 0;
+    int64_t at = value.offset - reading->viewed_extent.offset;
+    bool is_held = reading->viewed && at >= 0 && at + value.size <= reading->viewed_extent.size;
+    return load_value(reading, value, is_held ? reading->viewed + at : NULL, error);
 }
 
 // A view is a length and then the value itself, or else its start, a buffer's number and a place in that.
@@ -131,7 +171,8 @@ static bool add_value(Reading *reading, const Level *level, int64_t index, Error
         return fail_damaged(reading, error);
     Extent value = {buffer.offset + first, end - first};
     if ((kind == ARRAY_BITS || cells_need_value(reading->writer, value.size)) &&
-        !load_value(reading, value, error))
+        !(kind == ARRAY_VIEWS ? load_viewed(reading, level, index, value, error)
+                              : load_value(reading, value, NULL, error)))
         return false;
     if (kind == ARRAY_BITS)
         reading->value[0] = reading->value[0] >> index % 8 & 1;
@@ -187,5 +228,6 @@ bool record_batch_read(const RecordBatch *batch, const ArrowArray *leaf, Scanner
         free((void *)level->offsets.data);
     }
     free(reading.value);
+    free(reading.viewed);
     return ok;
 }

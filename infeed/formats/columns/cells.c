@@ -14,6 +14,7 @@ static_assert(sizeof(Cell) == CELL_WORDS * sizeof(uint64_t), "a cell is two word
 enum { WORD = sizeof(uint64_t) };
 // Labels and captions are smaller, and indexing an Arrow file need not read its images.
 enum { LARGEST_DIGESTED = 1024, DIGESTED_OF_LIST = 256 * 1024 };
+static_assert((int)DIGESTED_OF_LIST <= SCANNER_WINDOW, "it is read at once");
 
 static size_t digested_size(uint64_t list_length, size_t size) {
     return list_length ? (size_t)min64((int64_t)size, DIGESTED_OF_LIST) : size <= LARGEST_DIGESTED ? size : 0;

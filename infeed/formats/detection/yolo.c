@@ -16,6 +16,8 @@
 
 // How many label files are looked at to learn whether `segmentation` is worth naming in reports.
 enum { POLYGON_PROBES = 100 };
+enum { DIGESTED_OF_FILE = 256 * 1024 };
+static_assert((int)DIGESTED_OF_FILE <= SCANNER_WINDOW, "it is read at once");
 
 typedef struct {
     const char *path, *labels, *classes;
@@ -188,7 +190,7 @@ static bool digest_label_file(void *untyped, size_t number, Error *error) {
         return true;
     Scanner scanner;
     bool ok = scanner_open(&scanner, file, error) &&
-              scanner_digest_at(&scanner, 0, min64(file->size, SCANNER_WINDOW), error);
+              scanner_digest_at(&scanner, 0, min64(file->size, DIGESTED_OF_FILE), error);
     digesting->digest += mix64(scanner.digest + number);
     scanner_close(&scanner);
     return ok;

@@ -1,7 +1,9 @@
 """Labels that are corrected in place, so that no file changes its size, are noticed."""
 
 import json
+from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -36,7 +38,7 @@ def write_columns(folder, kind, columns, **options):
 
 
 def pipeline_of(source, names):
-    fields = {name: {} if name == "label" else {"transforms": [{"pad_to": 16}]} for name in names}
+    fields = {name: {} if name == "label" else {"transforms": [{"pad_to": 32}]} for name in names}
     return {"source": source, "batch_size": 2, "shuffle": False, "fields": fields}
 
 
@@ -93,6 +95,25 @@ def test_a_columns_digest_depends_on_its_values_alone(tmp_path):
             assert state_and_opened(daemon, name)[0]["column_digests"] == (
                 "boxes=7f16b9150db28eef&caption=9648d18bdda39847&cut=a760f94dc332bcd2&label=4fd81fbfbade7d2d"
             )
+
+
+@pytest.mark.parametrize("is_shuffled", [False, True])
+def test_string_views_are_read_about_once(tmp_path, is_shuffled):
+    """A short text lies in its view, and a longer one in a buffer that a shuffle leaves as it is."""
+    count = 50_000
+    texts = pa.array([f"golden retriever {i}" if i % 2 else "cat" for i in range(count)], pa.string_view())
+    _, views, *buffers = texts.buffers()
+    order = np.random.default_rng(0).permutation(count) if is_shuffled else np.arange(count)
+    views = pa.py_buffer(np.frombuffer(views, "V16", count)[order].tobytes())
+    texts = pa.Array.from_buffers(texts.type, count, [None, views, *buffers])
+    pipelines = {}
+    for name, column in {"views": texts, "plain": texts.cast(pa.string())}.items():
+        write_columns(tmp_path / name, "arrow", {"caption": column})
+        pipelines[name] = pipeline_of({"format": "arrow", "path": f"{name}/data"}, ["caption"])
+    with serve(tmp_path, **pipelines) as daemon:
+        counts = dict(line.split(": ") for line in Path(f"/proc/{daemon.pid}/io").read_text().splitlines())
+        assert int(counts["rchar"]) < 5 * sum(path.stat().st_size for path in tmp_path.glob("*/data"))
+        assert len({state_and_opened(daemon, name)[0]["column_digests"] for name in pipelines}) == 1
 
 
 @pytest.mark.parametrize(
