@@ -1,10 +1,10 @@
-// A server's open calls, each from being accepted to its end. This implements the `call_` functions of rpc.h.
+// A server's open calls, each from being accepted to its end. This has the `call_` functions of method.h.
 #pragma once
 
 #include <grpc/grpc.h>
 
 #include "base/list.h"
-#include "daemon/rpc/rpc.h"
+#include "daemon/rpc/method.h"
 
 enum { FIRST_REQUEST_SECONDS = 5 };
 

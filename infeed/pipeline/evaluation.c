@@ -280,17 +280,16 @@ void evaluation_begin(Evaluation *evaluation, Row *row) {
     memset(evaluation->frame_counts, 0, row->fields->count * sizeof(int64_t));
 }
 
-bool row_try_step(Row *row, const Field *field, StepTrial *trial, Sample *result, Error *error) {
-    Evaluation evaluation;
-    evaluation_begin(&evaluation, row);
+bool evaluation_try_step(Evaluation *evaluation, const Field *field, StepTrial *trial, Sample *result,
+                         Error *error) {
     Traced value;
-    Run run = run_begin(&evaluation, field, 0, &value.trace);
+    Run run = run_begin(evaluation, field, 0, &value.trace);
     run.context.trial = trial;
     int decoders = chain_count_decoders(&field->chain);
     if (!start(&run, &value, error))
         return false;
     if (field->leader && trial->step >= field->chain.items + decoders) {
-        const Traced *leader = evaluate_field(&evaluation, field->leader, 0, error);
+        const Traced *leader = evaluate_field(evaluation, field->leader, 0, error);
         if (!leader || !follow(&run, &leader->trace, &value, error))
             return false;
     }

@@ -1,7 +1,7 @@
 // The fields of one row while they are made. Only the files behind row.h use this.
 #pragma once
 
-#include "infeed/pipeline/row.h"
+#include "infeed/pipeline/row_context.h"
 
 // A sample, and the moves that have been made on it.
 typedef struct {
@@ -43,6 +43,12 @@ const Traced *evaluate_field(Evaluation *evaluation, const Field *field, int vie
 
 // For a mask that repeats its image's steps: whether the two start at one size.
 bool evaluation_check_mask(Evaluation *evaluation, const Field *mask, Error *error);
+
+bool evaluation_try_step(Evaluation *evaluation, const Field *field, StepTrial *trial, Sample *result,
+                         Error *error);
+
+// Gives what the pipeline's `map` returns for each field that is sent, unchecked.
+bool evaluation_call_map(Evaluation *evaluation, Sample *results, Error *error);
 
 // Replaces the fields that are sent by what the pipeline's `map` returns.
 bool evaluation_apply_map(Evaluation *evaluation, Error *error);

@@ -20,7 +20,7 @@ static bool stack_views(const Field *field, const Traced *views, Sample *stack, 
     return elements != NULL;
 }
 
-static bool call_map(Evaluation *evaluation, Sample *results, Error *error) {
+bool evaluation_call_map(Evaluation *evaluation, Sample *results, Error *error) {
     Row *row = evaluation->row;
     const Fields *fields = row->fields;
     Sample *arguments = scratch_alloc(row->scratch, fields->count * (int64_t)sizeof *arguments, error);
@@ -39,12 +39,6 @@ static bool call_map(Evaluation *evaluation, Sample *results, Error *error) {
     return run_end(&run, arguments && row_call_python(row, &python, &run.context, error));
 }
 
-bool row_try_map(Row *row, Sample *results, Error *error) {
-    Evaluation evaluation;
-    evaluation_begin(&evaluation, row);
-    return call_map(&evaluation, results, error);
-}
-
 static void observe_map(const FieldsMap *map, const Traced *view) {
     Text name = {0};
     text_append(&name, "map %s", map->function->name);
@@ -54,7 +48,7 @@ static void observe_map(const FieldsMap *map, const Traced *view) {
 bool evaluation_apply_map(Evaluation *evaluation, Error *error) {
     const Fields *fields = evaluation->row->fields;
     Sample *result = scratch_alloc(evaluation->row->scratch, fields->count * (int64_t)sizeof *result, error);
-    if (!result || !call_map(evaluation, result, error))
+    if (!result || !evaluation_call_map(evaluation, result, error))
         return false;
     for (EACH_FIELD(field, fields)) {
         if (!field->output)

@@ -59,6 +59,18 @@ bool row_evaluate(Row *row, Error *error) {
     return true;
 }
 
+bool row_try_step(Row *row, const Field *field, StepTrial *trial, Sample *result, Error *error) {
+    Evaluation evaluation;
+    evaluation_begin(&evaluation, row);
+    return evaluation_try_step(&evaluation, field, trial, result, error);
+}
+
+bool row_try_map(Row *row, Sample *results, Error *error) {
+    Evaluation evaluation;
+    evaluation_begin(&evaluation, row);
+    return evaluation_call_map(&evaluation, results, error);
+}
+
 bool row_read_and_evaluate(Row *row, Record *record, int64_t needed_bytes, Error *error) {
     const Row given = *row;
     // Each round is given what the last one lacked, so it gets further.

@@ -1,7 +1,8 @@
 // One attempt at a request, through libcurl.
 #pragma once
 
-#include "infeed/store/remote/requests/http.h"
+#include "infeed/store/remote/requests/request.h"
+#include "infeed/store/remote/requests/response.h"
 
 // Lasts through all the attempts.
 typedef struct {
